@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.25)
+project(Ramet VERSION 0.1.0 LANGUAGES C)
+
+option(RAMET_TESTS "Build the tests" OFF)
+option(RAMET_WERROR "Treat warnings as errors" OFF)
+set(RAMET_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${RAMET_WERROR})
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_compile_definitions(_GNU_SOURCE)
+# Exact logits need every rounding to be the one that the source asks for.
+add_compile_options(-ffp-contract=off -fno-math-errno)
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wvla -Wstrict-prototypes -Wmissing-prototypes -Wformat=2)
+if(RAMET_SANITIZE)
+  add_compile_options(-fsanitize=${RAMET_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${RAMET_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARY_DEPS REQUIRED IMPORTED_TARGET json-c yajl oniguruma libutf8proc libxxhash)
+find_library(NANOPB protobuf-nanopb REQUIRED)
+
+# The library. Its objects are built once, for the shared and the static form.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
+add_library(ramet_objects OBJECT ${sources})
+target_include_directories(ramet_objects PUBLIC include PRIVATE src)
+target_compile_definitions(ramet_objects PRIVATE RMT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ramet_objects PUBLIC PkgConfig::LIBRARY_DEPS ${NANOPB} Threads::Threads ${CMAKE_DL_LIBS} m)
+
+add_library(ramet_shared SHARED)
+add_library(ramet_static STATIC)
+foreach(library ramet_shared ramet_static)
+  target_link_libraries(${library} PUBLIC ramet_objects)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME ramet)
+endforeach()
+target_link_options(ramet_shared PRIVATE LINKER:--exclude-libs,ALL)
+
+if(RAMET_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,138 @@
+/* Running the model on sessions: logits, scores, generation and chat. Each call here is one turn of its session. */
+#ifndef RAMET_GENERATE_H
+#define RAMET_GENERATE_H
+
+#include "ramet/session.h"
+
+#include <math.h>
+
+/* ---- Logits and scores ---- */
+
+/* Writes the next token's logits: `capacity` floats must hold the model's vocabulary. An empty session has none. */
+RAMET_API ramet_status ramet_session_logits(ramet_session session, float *logits, size_t capacity, ramet_error *err);
+
+typedef struct {
+    float logprob;   /* Of the token, given all that came before it. */
+    uint32_t is_top; /* 1 if greedy decoding would have chosen it. */
+} ramet_token_score;
+
+/* Scores `ids` as a continuation of the history, which must not be empty and does not change. `scores` has `count`
+ * places. If `logits` is not NULL it gets count + 1 rows: those that predict each id, and the one after the last. */
+RAMET_API ramet_status ramet_session_score(ramet_session session, const ramet_token *ids, size_t count,
+                                           ramet_token_score *scores, float *logits, ramet_error *err);
+
+/* ---- Generation ---- */
+
+typedef struct {
+    ramet_token token;
+    float value;
+} ramet_token_value;
+
+/* Sent for each new token. Everything in it is borrowed for the time of the callback. */
+typedef struct {
+    uint32_t struct_size;
+    uint32_t choice; /* The session's index in a batch. */
+    ramet_token token;
+    float logprob; /* NaN unless `logprobs` was set. */
+    /* Whole characters that can no longer turn out to be a stop string, so often more or less than this token's own.
+     * Joined, they are the result's text. */
+    const char *text;
+    size_t text_size;
+    const ramet_token_value *top_logprobs;
+    size_t top_logprob_count;
+} ramet_token_event;
+
+/* Runs on the thread that made the call, while the engine holds no lock. Returning false cancels the turn. */
+typedef bool (*ramet_token_fn)(void *user, const ramet_token_event *event);
+
+#define RAMET_UNSET (-1)     /* For an integer option. */
+#define RAMET_UNSET_REAL NAN /* For a real one. */
+
+/* An unset option takes the model's own default. Logits pass through the bias, the penalties, the temperature, top-k,
+ * top-p, min-p and typical-p, in that order. */
+typedef struct {
+    uint32_t struct_size;
+    uint32_t flags;     /* For chat: RAMET_TEXT_ALLOW_CONTROL. For both: RAMET_GENERATE_IGNORE_END. */
+    int64_t max_tokens; /* Unset: until an end token, a stop string or the end of the context. */
+    int64_t seed;       /* Unset: a new one, which the result reports. */
+    int32_t top_k;      /* 0: off. */
+    int32_t logprobs;   /* Set: report each token's log-probability, and this many of the likeliest tokens. */
+    float temperature;  /* 0: greedy. */
+    float top_p, min_p, typical_p;
+    float repetition_penalty;                  /* Over the whole history; 1 is off. */
+    float frequency_penalty, presence_penalty; /* Over the tokens of this turn; 0 is off. */
+    uint32_t reserved;                         /* 0. */
+    const ramet_token_value *logit_bias;       /* -INFINITY bans a token. */
+    size_t logit_bias_count;
+    const char *const *stop;
+    size_t stop_count;
+    ramet_token_fn on_token;
+    void *user;
+} ramet_generate_options;
+#define RAMET_GENERATE_OPTIONS_INIT                                                                                    \
+    {                                                                                                                  \
+        sizeof(ramet_generate_options), 0, RAMET_UNSET, RAMET_UNSET, RAMET_UNSET, RAMET_UNSET, RAMET_UNSET_REAL,       \
+            RAMET_UNSET_REAL, RAMET_UNSET_REAL, RAMET_UNSET_REAL, RAMET_UNSET_REAL, 0, 0, 0, NULL, 0, NULL, 0, NULL,   \
+            NULL                                                                                                       \
+    }
+
+enum {
+    RAMET_GENERATE_IGNORE_END = 1 << 8, /* Go on past end tokens, as a benchmark must. */
+};
+
+/* The library owns this struct and may add fields at its end. */
+typedef struct {
+    uint32_t struct_size;
+    uint32_t top_logprob_count; /* For each token. */
+    const char *text;           /* Without the end token or the stop string. A NUL follows it. */
+    size_t text_size;
+    const ramet_token *token_ids; /* All that were generated and are now in the history, those two included. */
+    size_t token_count;
+    const char *finish_reason; /* "stop", "length" or "cancelled". */
+    size_t prompt_tokens;
+    size_t cached_tokens; /* Prompt tokens that did not have to go through the model. */
+    int64_t seed;
+    double prefill_seconds;          /* Until the first token. */
+    double decode_seconds;           /* From the first token to the last. */
+    double decode_tokens_per_second; /* 0 with fewer than two tokens. */
+    /* With `logprobs`, one for each token and top_logprob_count for each token; else NULL. They are the model's own,
+     * before the bias, the penalties and the temperature. */
+    const float *logprobs;
+    const ramet_token_value *top_logprobs;
+} ramet_result;
+
+RAMET_API void ramet_result_free(ramet_result *result); /* Accepts NULL. */
+
+/* Continues the history. `options` may be NULL, and so may `out`. A turn that fails adds nothing to the history; one
+ * that is cancelled succeeds, and keeps the tokens that it delivered. */
+RAMET_API ramet_status ramet_session_generate(ramet_session session, const ramet_generate_options *options,
+                                              ramet_result **out, ramet_error *err);
+
+/* Answers a whole conversation: renders it, makes that the history, and generates. Only what follows the first
+ * difference from the old history is computed. */
+RAMET_API ramet_status ramet_session_chat(ramet_session session, const ramet_messages *messages,
+                                          const ramet_generate_options *options, ramet_result **out, ramet_error *err);
+
+/* Ends the session's running turn, if it has one, at its next token or prefill chunk. Meant for another thread. A
+ * cancelled call for logits or scores returns RAMET_ERR_CANCELLED. */
+RAMET_API ramet_status ramet_session_cancel(ramet_session session, ramet_error *err);
+
+/* ---- Batches ----
+ * Several sessions of one engine share each step of the model. Each has its own outcome, and the result that it would
+ * have alone. The call itself fails only if no turn could start, as for a wrong option. */
+
+typedef struct {
+    ramet_status status;
+    ramet_error error;
+} ramet_outcome;
+
+/* Session i draws as choice i, so forks of one prompt differ under one seed. results[i] is NULL where it failed. */
+RAMET_API ramet_status ramet_batch_generate(const ramet_session *sessions, size_t count,
+                                            const ramet_generate_options *options, ramet_result **results,
+                                            ramet_outcome *outcomes, ramet_error *err);
+
+/* `capacity` floats must hold `count` rows of the model's vocabulary. */
+RAMET_API ramet_status ramet_batch_logits(const ramet_session *sessions, size_t count, float *logits, size_t capacity,
+                                          ramet_outcome *outcomes, ramet_error *err);
+
+#endif

@@ -1,0 +1,11 @@
+/* Ramet: a runtime for generative models. This header brings in all of the others. */
+#ifndef RAMET_H
+#define RAMET_H
+
+#include "ramet/generate.h"
+#include "ramet/model.h"
+#include "ramet/session.h"
+#include "ramet/status.h"
+#include "ramet/text.h"
+
+#endif

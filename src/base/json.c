@@ -1,0 +1,92 @@
+#include "base/json.h"
+
+#include "base/file.h"
+
+#include <math.h>
+
+ramet_status rmt_json_parse(const char *text, size_t size, json_object **out, ramet_error *err) {
+    *out = NULL;
+    if (size > RMT_JSON_MAX_BYTES)
+        return rmt_fail(err, RAMET_ERR_LIMIT, "%zu bytes of JSON; the limit is %d", size, RMT_JSON_MAX_BYTES);
+    json_tokener *parser = json_tokener_new_ex(RMT_JSON_MAX_DEPTH);
+    if (!parser) return rmt_fail_memory(err);
+    json_tokener_set_flags(parser, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+    json_object *value = json_tokener_parse_ex(parser, text, (int)size);
+    size_t end = json_tokener_get_parse_end(parser);
+    if (json_tokener_get_error(parser) == json_tokener_continue) value = json_tokener_parse_ex(parser, "", 1);
+    enum json_tokener_error fault = json_tokener_get_error(parser);
+    json_tokener_free(parser);
+    if (fault == json_tokener_success && end < size) fault = json_tokener_error_parse_unexpected; /* A NUL. */
+    if (fault != json_tokener_success) {
+        json_object_put(value);
+        return rmt_fail(err, RAMET_ERR_FORMAT, "invalid JSON at byte %zu: %s", end, json_tokener_error_desc(fault));
+    }
+    *out = value;
+    return RAMET_OK;
+}
+
+ramet_status rmt_json_load(const char *folder, const char *name, bool required, json_object **out, ramet_error *err) {
+    *out = NULL;
+    char *path = rmt_path_join(folder, name);
+    if (!path) return rmt_fail_memory(err);
+    rmt_file file = {0};
+    ramet_status status = RAMET_OK;
+    if (required || rmt_path_kind_of(path) != RMT_PATH_MISSING) status = rmt_file_map(path, &file, err);
+    if (file.data) {
+        size_t size = 0;
+        const char *text = rmt_file_text(&file, &size);
+        status = rmt_json_parse(text, size, out, err);
+        if (status == RAMET_OK && !json_object_is_type(*out, json_type_object)) {
+            json_object_put(*out);
+            *out = NULL;
+            status = rmt_fail(err, RAMET_ERR_FORMAT, "not a JSON object");
+        }
+        status = rmt_within(err, status, "%s", path);
+    }
+    rmt_file_close(&file);
+    rmt_free(path);
+    return status;
+}
+
+json_object *rmt_json_get(const json_object *object, const char *key) {
+    json_object *member = NULL;
+    json_object_object_get_ex(object, key, &member);
+    return member;
+}
+
+const char *rmt_json_text(const json_object *object, const char *key) {
+    json_object *member = rmt_json_get(object, key);
+    return json_object_is_type(member, json_type_string) ? json_object_get_string(member) : NULL;
+}
+
+static ramet_status fail_member(ramet_error *err, const char *key, json_object *member, const char *wanted) {
+    return rmt_fail(err, RAMET_ERR_FORMAT, "\"%s\" is %.60s, not %s", key, json_object_to_json_string(member), wanted);
+}
+
+ramet_status rmt_json_size(const json_object *object, const char *key, size_t max, size_t *value, ramet_error *err) {
+    json_object *member = rmt_json_get(object, key);
+    if (!member) return RAMET_OK;
+    int64_t number = json_object_get_int64(member);
+    if (!json_object_is_type(member, json_type_int) || number < 0) return fail_member(err, key, member, "a count");
+    if ((uint64_t)number > max)
+        return rmt_fail(err, RAMET_ERR_LIMIT, "\"%s\" is %lld; the limit is %zu", key, (long long)number, max);
+    *value = (size_t)number;
+    return RAMET_OK;
+}
+
+ramet_status rmt_json_real(const json_object *object, const char *key, double *value, ramet_error *err) {
+    json_object *member = rmt_json_get(object, key);
+    if (!member) return RAMET_OK;
+    bool number = json_object_is_type(member, json_type_double) || json_object_is_type(member, json_type_int);
+    if (!number || !isfinite(json_object_get_double(member))) return fail_member(err, key, member, "a number");
+    *value = json_object_get_double(member);
+    return RAMET_OK;
+}
+
+ramet_status rmt_json_flag(const json_object *object, const char *key, bool *value, ramet_error *err) {
+    json_object *member = rmt_json_get(object, key);
+    if (!member) return RAMET_OK;
+    if (!json_object_is_type(member, json_type_boolean)) return fail_member(err, key, member, "true or false");
+    *value = json_object_get_boolean(member);
+    return RAMET_OK;
+}

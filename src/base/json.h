@@ -1,0 +1,29 @@
+/* Small JSON documents, through json-c. */
+#ifndef RMT_BASE_JSON_H
+#define RMT_BASE_JSON_H
+
+#include "base/error.h"
+
+#include <json-c/json.h>
+#include <stdbool.h>
+
+enum { RMT_JSON_MAX_BYTES = 64 << 20, RMT_JSON_MAX_DEPTH = 64 };
+
+/* Parses one whole value, strictly. Give *out to json_object_put; the JSON null is NULL. */
+ramet_status rmt_json_parse(const char *text, size_t size, json_object **out, ramet_error *err);
+
+/* Reads a file that holds a JSON object. If it is not `required`, a missing file gives RAMET_OK and NULL. */
+ramet_status rmt_json_load(const char *folder, const char *name, bool required, json_object **out, ramet_error *err);
+
+/* An object's member. NULL if it is absent or null, or if `object` is no object; so calls can be chained. */
+json_object *rmt_json_get(const json_object *object, const char *key);
+
+/* The member's text, or NULL if it is anything but a string. */
+const char *rmt_json_text(const json_object *object, const char *key);
+
+/* Each leaves *value as it is if the member is absent or null, and fails if it has another type or is out of range. */
+ramet_status rmt_json_size(const json_object *object, const char *key, size_t max, size_t *value, ramet_error *err);
+ramet_status rmt_json_real(const json_object *object, const char *key, double *value, ramet_error *err);
+ramet_status rmt_json_flag(const json_object *object, const char *key, bool *value, ramet_error *err);
+
+#endif

@@ -1,0 +1,28 @@
+/* What the engine needs of the public text types: a model's tokenizer with its template, and rendered conversations. */
+#ifndef RMT_TEXT_CHAT_H
+#define RMT_TEXT_CHAT_H
+
+#include "text/tokenizer.h"
+
+/* Reads tokenizer.json, tokenizer_config.json and the chat template from a model's folder. */
+ramet_status rmt_chat_load(const char *folder, ramet_tokenizer **out, ramet_error *err);
+
+const rmt_tokenizer *rmt_chat_tokenizer(const ramet_tokenizer *tokenizer);
+
+/* The eos_token of tokenizer_config.json, or -1. */
+ramet_token rmt_chat_end_token(const ramet_tokenizer *tokenizer);
+
+/* Renders and encodes a conversation under RAMET_TEXT_* flags, appending to the empty `ids`. `spans` has a place for
+ * each message, and gets the tokens that came from it. Ends never decrease: a message that left no text gets an empty
+ * span where the one before it ended. */
+ramet_status rmt_chat_render(const ramet_tokenizer *tokenizer, const ramet_messages *messages, uint32_t flags,
+                             rmt_tokens *ids, rmt_span *spans, ramet_error *err);
+
+/* A copy of the first `count` messages, without tools or variables. */
+ramet_status rmt_messages_copy(const ramet_messages *messages, size_t count, ramet_messages **out, ramet_error *err);
+
+/* As ramet_messages_add, for content that may hold a NUL. */
+ramet_status rmt_messages_add(ramet_messages *messages, const char *role, const char *content, size_t size,
+                              ramet_error *err);
+
+#endif

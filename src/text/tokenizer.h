@@ -1,0 +1,59 @@
+/* A Hugging Face tokenizer.json: text to ids and back. Immutable once loaded, so threads may share it. */
+#ifndef RMT_TEXT_TOKENIZER_H
+#define RMT_TEXT_TOKENIZER_H
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "ramet/text.h"
+
+typedef struct rmt_tokenizer rmt_tokenizer;
+typedef RMT_VECTOR(ramet_token) rmt_tokens;
+
+/* [begin, end), in bytes or in tokens. */
+typedef struct {
+    size_t begin, end;
+} rmt_span;
+
+ramet_status rmt_tokenizer_load(const char *path, rmt_tokenizer **out, ramet_error *err);
+void rmt_tokenizer_free(rmt_tokenizer *tokenizer); /* Accepts NULL. */
+
+/* One more than the largest id. */
+size_t rmt_tokenizer_size(const rmt_tokenizer *tokenizer);
+
+/* The id of the token that tokenizer.json spells so, or -1. */
+ramet_token rmt_tokenizer_find(const rmt_tokenizer *tokenizer, const char *spelling);
+
+/* A hash of what each id stands for, whatever the file's layout. Session files store it, so it must never change. */
+uint64_t rmt_tokenizer_fingerprint(const rmt_tokenizer *tokenizer);
+
+typedef struct {
+    const char *text;
+    size_t size;
+    bool add_special; /* Apply the post-processor, which may add BOS and EOS. */
+    /* Sorted, disjoint ranges of the text. A control token (an added token marked "special") is not recognised where
+     * it would overlap one. */
+    const rmt_span *literal;
+    size_t literal_count;
+    /* Sorted byte offsets into the text, each replaced by the number of new ids that start before it. Where a
+     * normaliser has moved the text, the number may be that at the nearest added token. */
+    size_t *marks;
+    size_t mark_count;
+} rmt_encode_request;
+
+/* Appends to `ids`, which keeps its count if this fails. Invalid UTF-8 is RAMET_ERR_FORMAT. */
+ramet_status rmt_tokenizer_encode(const rmt_tokenizer *tokenizer, const rmt_encode_request *request, rmt_tokens *ids,
+                                  ramet_error *err);
+
+/* Turns ids into text one at a time. It gives whole UTF-8 characters only, with U+FFFD for bytes that are none, and
+ * nothing for an id that the tokenizer lacks. This is also how a whole list is decoded, so the two cannot differ. */
+typedef struct rmt_decoder rmt_decoder;
+
+/* With `continues`, the ids follow earlier text, so the first one keeps its leading space. NULL without memory. */
+rmt_decoder *rmt_decoder_create(const rmt_tokenizer *tokenizer, bool skip_control, bool continues);
+void rmt_decoder_free(rmt_decoder *decoder); /* Accepts NULL. */
+
+/* Both append to `text`, and give false without memory. Finishing writes what was still held back. */
+bool rmt_decoder_push(rmt_decoder *decoder, ramet_token id, rmt_bytes *text);
+bool rmt_decoder_finish(rmt_decoder *decoder, rmt_bytes *text);
+
+#endif
