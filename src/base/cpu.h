@@ -1,0 +1,28 @@
+/* What this machine offers the process: instruction sets, cores, memory and a clock. */
+#ifndef RMT_BASE_CPU_H
+#define RMT_BASE_CPU_H
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* AVX2 includes FMA and F16C; AVX-512 is F, BW, DQ, VL and VNNI; NEON includes the dot product. */
+typedef enum { RMT_ISA_SCALAR, RMT_ISA_AVX2, RMT_ISA_AVX512, RMT_ISA_NEON, RMT_ISA_COUNT } rmt_isa;
+
+const char *rmt_isa_name(rmt_isa isa);
+bool rmt_cpu_has(rmt_isa isa);
+
+/* The named instruction set if the processor has it; for NULL, its best. */
+ramet_status rmt_isa_choose(const char *name, rmt_isa *out, ramet_error *err);
+
+/* Physical cores, within the affinity mask and the container's quota. */
+size_t rmt_cpu_cores(void);
+
+/* The machine's memory, or the container's limit if that is less. */
+uint64_t rmt_memory_limit(void);
+
+double rmt_seconds(void); /* Monotonic. */
+uint64_t rmt_entropy(void);
+
+#endif

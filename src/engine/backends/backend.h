@@ -1,0 +1,72 @@
+/* What the engine asks of a backend: load weights, make workers, run a step.
+ *
+ * A backend knows nothing of sessions. Every backend keeps its KV in the engine's pages, so rewinding, forking, prefix
+ * reuse, eviction and saving are each written once, above this interface. */
+#ifndef RMT_ENGINE_BACKENDS_BACKEND_H
+#define RMT_ENGINE_BACKENDS_BACKEND_H
+
+#include "formats/package.h"
+#include "kernels/kv.h"
+#include "ramet/model.h"
+
+/* Each backend's own. Weights are immutable and shared; a worker serves one thread at a time, and ends first. */
+typedef struct rmt_weights rmt_weights;
+typedef struct rmt_worker rmt_worker;
+
+typedef struct {
+    size_t vocabulary, layers;
+    size_t context; /* The most positions that the weights can serve; 0 if they set no bound. */
+    uint64_t parameters, weight_bytes;
+    const char *weight_type; /* Static. */
+    uint64_t identity;       /* A hash of everything that decides the KV of given tokens, bar the KV's type. */
+
+    /* What a page holds. No heads at all if the model's state cannot be cut at any position: the worker then keeps the
+     * state, and replays when a feed does not continue it. */
+    rmt_kv_format kv;
+    bool kv_type_is_fixed; /* Else kv.dtype is only the default. */
+    bool concurrent;       /* Whether several workers may run at the same time. */
+} rmt_backend_facts;
+
+typedef struct {
+    const rmt_kernels *kernels;
+    rmt_kv_format kv;
+    size_t threads;
+    size_t chunk;   /* The most rows in a step, over all feeds. */
+    size_t context; /* No feed ends later. */
+} rmt_worker_setup;
+
+/* One sequence's part of a step: run the positions [begin, end). */
+typedef struct {
+    const ramet_token *tokens; /* The history from position 0, with ids below the vocabulary. */
+    size_t begin, end;
+    /* The pages cover [0, end) and hold the KV of [0, stored), which others may be reading: write only from `stored`
+     * on. It is at least `begin`, and may be past `end`. */
+    uint8_t *const *pages;
+    size_t stored;
+    size_t logit_rows; /* Give logits for this many positions, the last ones. May be 0. */
+    uint64_t salt;     /* State kept in a worker serves equal salts only. */
+    size_t replayed;   /* Set by a backend that had to compute positions before `begin` again. */
+} rmt_feed;
+
+typedef struct {
+    const char *name;
+    rmt_format_kind prefers;
+
+    /* `options` has every default filled in, except a `context` of 0 and a NULL provider or progress. The package is
+     * closed afterwards. */
+    ramet_status (*open)(rmt_package *package, const ramet_model_options *options, rmt_weights **out,
+                         rmt_backend_facts *facts, ramet_error *err);
+    void (*close)(rmt_weights *weights);
+
+    ramet_status (*open_worker)(const rmt_weights *weights, const rmt_worker_setup *setup, rmt_worker **out,
+                                ramet_error *err);
+    void (*close_worker)(rmt_worker *worker);
+
+    /* *logits gets the rows that the feeds ask for, in order. They are the worker's, and last until its next step.
+     * After a failure the worker is still usable, and the engine trusts nothing that the step wrote. */
+    ramet_status (*run)(rmt_worker *worker, rmt_feed *feeds, size_t count, const float **logits, ramet_error *err);
+} rmt_backend;
+
+extern const rmt_backend rmt_native_backend, rmt_ort_backend;
+
+#endif

@@ -1,0 +1,57 @@
+/* The table of kernels, and the choice of a variant for this processor.
+ *
+ * reference.c defines each kernel's arithmetic down to its roundings, and every variant gives those same bits for
+ * finite input. Kernels take any n and float-aligned pointers, touch nothing else, never allocate and cannot fail. An
+ * elementwise `out` may equal an input but not partly overlap one. */
+#ifndef RMT_KERNELS_KERNELS_H
+#define RMT_KERNELS_KERNELS_H
+
+#include "base/cpu.h"
+#include "kernels/matrix.h"
+
+/* Part of a float panel: `depth` rows of RMT_PANEL elements. */
+typedef struct {
+    const void *data;
+    rmt_dtype dtype; /* F32, F16, BF16 or I8. */
+    size_t depth;
+    const void *next; /* What will be read after it, to be fetched meanwhile. Never dereferenced. */
+} rmt_float_panel;
+
+typedef struct {
+    rmt_isa isa;
+
+    /* out[r][0..RMT_PANEL) += rows[r][0..depth) times the panel, by fused multiply-adds in order of depth. */
+    void (*product_float)(const rmt_float_panel *panel, const float *rows, size_t row_stride, size_t count, float *out,
+                          size_t out_stride);
+
+    /* out[count][RMT_PANEL] = quantised rows times a quantised panel. Each block is summed exactly in integers, and the
+     * blocks are added in order by fused multiply-adds. The mins are left to add_mins, which takes the same arguments.
+     */
+    void (*product_q4)(const rmt_layout *layout, const uint8_t *panel, const uint8_t *rows, size_t count, float *out);
+    void (*product_q8)(const rmt_layout *layout, const uint8_t *panel, const uint8_t *rows, size_t count, float *out);
+    void (*add_mins)(const rmt_layout *layout, const uint8_t *panel, const uint8_t *rows, size_t count, float *out);
+
+    /* n floats to a run of rmt_row_block, whose last is padded with zeros. */
+    void (*quantize)(uint8_t *out, const float *x, size_t n, size_t block);
+    void (*to_f16)(uint16_t *out, const float *x, size_t n);
+
+    void (*add)(float *out, const float *a, const float *b, size_t n);
+    void (*mul)(float *out, const float *a, const float *b, size_t n);
+    void (*sigmoid)(float *out, const float *x, size_t n);
+    void (*silu_gate)(float *out, const float *gate, const float *x, size_t n);    /* gate * sigmoid(gate) * x */
+    void (*scale)(float *out, const float *x, float factor, size_t n);             /* x * factor */
+    void (*blend)(float *out, float keep, const float *x, float factor, size_t n); /* out * keep + x * factor */
+
+    /* Turns the pairs (x[i], x[n + i]) by the angles whose cosines and sines are given. */
+    void (*rotate)(float *out, const float *x, const float *cos, const float *sin, size_t n);
+
+    /* Sums take element i into partial sum i % RMT_PANEL, and fold those by halves. */
+    void (*rms_norm)(float *out, const float *x, const float *gain, float epsilon, size_t n);
+    float (*exp_sum)(float *out, const float *x, float shift, size_t n); /* out = exp(x - shift); gives their sum. */
+    float (*max)(const float *x, size_t n);                              /* -infinity for none. NaNs are passed over. */
+} rmt_kernels;
+
+/* `isa` must be one that the processor has. The table is static. */
+const rmt_kernels *rmt_kernels_for(rmt_isa isa);
+
+#endif

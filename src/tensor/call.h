@@ -1,0 +1,57 @@
+/* What an op's kernel is given, and the functions that the op table names. */
+#ifndef RMT_TENSOR_CALL_H
+#define RMT_TENSOR_CALL_H
+
+#include "base/pool.h"
+#include "kernels/kv.h"
+#include "tensor/graph.h"
+
+/* A ragged batch is the new rows of several sequences, one sequence after another. Only attention tells them apart. */
+typedef struct {
+    size_t rows;
+    size_t position; /* Of its first row. */
+    size_t stored;   /* Positions before this already have their KV in the pages, which may be shared. */
+    uint8_t *const *pages;
+} rmt_sequence;
+
+typedef struct {
+    const rmt_sequence *sequences;
+    size_t count;
+    rmt_kv_format kv;
+} rmt_batch;
+
+/* Bounds on every call that will be made, from which memory is planned. */
+struct rmt_limits {
+    size_t rows, context, threads;
+};
+
+typedef struct {
+    uint8_t *data;
+    size_t stride; /* In bytes; 0 for a vector that serves every row. */
+} rmt_operand;
+
+static inline void *rmt_row(rmt_operand operand, size_t row) { return operand.data + row * operand.stride; }
+
+struct rmt_call {
+    const rmt_node *node;
+    size_t rows; /* Of the result; never 0. */
+    rmt_operand inputs[RMT_MAX_INPUTS], out;
+    uint8_t *scratch;
+    const rmt_batch *batch;
+    const rmt_kernels *kernels;
+    rmt_pool *pool;
+};
+
+typedef ramet_status rmt_shape_rule(rmt_node *node, ramet_error *err);
+rmt_shape_rule rmt_shape_input, rmt_shape_constant, rmt_shape_slice, rmt_shape_gather, rmt_shape_linear,
+    rmt_shape_broadcast, rmt_shape_like_first, rmt_shape_rms_norm, rmt_shape_sinusoid, rmt_shape_rotary,
+    rmt_shape_attention, rmt_shape_packed, rmt_shape_take_rows, rmt_shape_quantize, rmt_shape_packed_linear;
+
+typedef void rmt_op_kernel(const rmt_call *call);
+rmt_op_kernel rmt_run_add, rmt_run_mul, rmt_run_sigmoid, rmt_run_rms_norm, rmt_run_sinusoid, rmt_run_rotary,
+    rmt_run_attention, rmt_run_take_rows, rmt_run_quantize, rmt_run_packed_gather, rmt_run_packed_linear;
+
+typedef size_t rmt_scratch_rule(const rmt_node *node, const rmt_limits *limits);
+rmt_scratch_rule rmt_scratch_rms_norm, rmt_scratch_attention;
+
+#endif

@@ -1,0 +1,52 @@
+/* The graph that every model is read into: nodes of the op table, each with one result, that point at their inputs.
+ *
+ * Building remembers its first failure. From then on, as for a NULL where an input is required, adding gives NULL; so a
+ * reader can write a whole layer as nested calls and look at graph->status once. */
+#ifndef RMT_TENSOR_GRAPH_H
+#define RMT_TENSOR_GRAPH_H
+
+#include "tensor/ops.h"
+
+enum { RMT_MAX_NODES = 1 << 17, RMT_MAX_WIDTH = 1 << 22 };
+
+/* Row counts that only a step knows. */
+#define RMT_ROWS_TOKENS SIZE_MAX
+#define RMT_ROWS_WANTED (SIZE_MAX - 1)
+
+typedef struct {
+    rmt_dtype dtype;
+    size_t rows, width;
+} rmt_type;
+
+struct rmt_node {
+    rmt_op op;
+    rmt_node *inputs[RMT_MAX_INPUTS]; /* NULL where there is none. */
+    rmt_attributes attributes;
+    rmt_type type;
+
+    size_t index, uses; /* Its place in graph->order, and how many edges there lead to it. */
+    size_t visit;       /* The sort that last reached it. */
+};
+
+/* Zeroed but for `err`, it is empty. */
+typedef struct {
+    rmt_arena arena; /* Nodes, and anything else that a reader wants to live as long. */
+    size_t node_count, sorts;
+    rmt_node *output;
+    RMT_VECTOR(rmt_node *) order;
+    ramet_status status;
+    ramet_error *err;
+} rmt_graph;
+
+void rmt_graph_free(rmt_graph *graph);
+
+/* Checks `node`'s op, inputs and attributes by the op's shape rule, and adds a copy. */
+rmt_node *rmt_graph_add(rmt_graph *graph, const rmt_node *node);
+
+/* rmt_emit(graph, RMT_OP_RMS_NORM, .inputs = {x, gain}, .attributes.norm.epsilon = 1e-5F) */
+#define rmt_emit(graph, ...) rmt_graph_add((graph), &(rmt_node){.op = __VA_ARGS__})
+
+/* Fills `order` with the nodes that the output depends on, each after its inputs. */
+ramet_status rmt_graph_sort(rmt_graph *graph);
+
+#endif

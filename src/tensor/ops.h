@@ -1,0 +1,106 @@
+/* The op table. An op is one row: its inputs, its shape rule and its kernel. */
+#ifndef RMT_TENSOR_OPS_H
+#define RMT_TENSOR_OPS_H
+
+#include "base/error.h"
+#include "kernels/pack.h"
+
+/* Activations are f32 [rows, width], with one row for each token of a ragged batch. Model readers use the first group
+ * of ops; the passes make the second. An op without a kernel is a source or a view, or is lowered before it runs.
+ *
+ *   input                      i32 [rows]: attributes.input says which
+ *   constant                   [rows, depth] as attributes.stored describes it; a vector has one row
+ *   slice(x)                   a range of each row
+ *   gather(table, ids)         rows of a constant
+ *   linear(x, weights)         x times the transpose of a constant
+ *   add(a, b), mul(a, b)       either side may be a vector, which serves every row
+ *   rms_norm(x, gain)          each run of x that is as long as the vector `gain` is normalised apart
+ *   sinusoid(positions, rates) cosine or sine of position * rate, the product rounded to f32
+ *   rotary(x, cos, sin)        turns the first 2 * width(cos) features of each head
+ *   attention(q, k, v)         causal, with grouped queries, over the sequence so far; k and v are the new rows
+ *
+ *   packed                     one or more constants in the kernels' layout
+ *   take_rows(x, indices)
+ *   quantize(x)                rows of rmt_row_block; rms_norm gives the same where attributes.norm.block is set
+ *   packed_gather(packed, ids)
+ *   packed_linear(x, packed, bias?, residual?)   with a gated matrix, silu(x gate) * (x up) */
+#define RMT_OPS(X) /* id, name, least and most inputs, shape rule, kernel, scratch rule */                             \
+    X(RMT_OP_INPUT, "input", 0, 0, rmt_shape_input, NULL, NULL)                                                        \
+    X(RMT_OP_CONSTANT, "constant", 0, 0, rmt_shape_constant, NULL, NULL)                                               \
+    X(RMT_OP_SLICE, "slice", 1, 1, rmt_shape_slice, NULL, NULL)                                                        \
+    X(RMT_OP_GATHER, "gather", 2, 2, rmt_shape_gather, NULL, NULL)                                                     \
+    X(RMT_OP_LINEAR, "linear", 2, 2, rmt_shape_linear, NULL, NULL)                                                     \
+    X(RMT_OP_ADD, "add", 2, 2, rmt_shape_broadcast, rmt_run_add, NULL)                                                 \
+    X(RMT_OP_MUL, "mul", 2, 2, rmt_shape_broadcast, rmt_run_mul, NULL)                                                 \
+    X(RMT_OP_SIGMOID, "sigmoid", 1, 1, rmt_shape_like_first, rmt_run_sigmoid, NULL)                                    \
+    X(RMT_OP_RMS_NORM, "rms_norm", 2, 2, rmt_shape_rms_norm, rmt_run_rms_norm, rmt_scratch_rms_norm)                   \
+    X(RMT_OP_SINUSOID, "sinusoid", 2, 2, rmt_shape_sinusoid, rmt_run_sinusoid, NULL)                                   \
+    X(RMT_OP_ROTARY, "rotary", 3, 3, rmt_shape_rotary, rmt_run_rotary, NULL)                                           \
+    X(RMT_OP_ATTENTION, "attention", 3, 3, rmt_shape_attention, rmt_run_attention, rmt_scratch_attention)              \
+    X(RMT_OP_PACKED, "packed", 0, 0, rmt_shape_packed, NULL, NULL)                                                     \
+    X(RMT_OP_TAKE_ROWS, "take_rows", 2, 2, rmt_shape_take_rows, rmt_run_take_rows, NULL)                               \
+    X(RMT_OP_QUANTIZE, "quantize", 1, 1, rmt_shape_quantize, rmt_run_quantize, NULL)                                   \
+    X(RMT_OP_PACKED_GATHER, "packed_gather", 2, 2, rmt_shape_gather, rmt_run_packed_gather, NULL)                      \
+    X(RMT_OP_PACKED_LINEAR, "packed_linear", 2, 4, rmt_shape_packed_linear, rmt_run_packed_linear, NULL)
+
+#define RMT_AS_ID(id, ...) id,
+typedef enum { RMT_OPS(RMT_AS_ID) RMT_OP_COUNT } rmt_op;
+
+typedef enum {
+    RMT_INPUT_TOKENS,
+    RMT_INPUT_POSITIONS,
+    RMT_INPUT_WANTED, /* The rows whose logits are asked for. */
+    RMT_INPUT_COUNT
+} rmt_input;
+
+enum { RMT_MAX_INPUTS = 4, RMT_MAX_PARTS = 3 };
+
+/* Constants side by side as the columns of one matrix. If it is `gated` there are two, and each panel is half of the
+ * first and half of the second. */
+typedef struct {
+    const rmt_stored *parts[RMT_MAX_PARTS];
+    size_t part_count, columns;
+    bool gated;
+    rmt_layout layout;
+    const uint8_t *panels;
+} rmt_packed;
+
+typedef union {
+    rmt_input input;
+    rmt_stored stored;
+    rmt_packed packed;
+    size_t block; /* Of quantize. */
+    bool is_sine;
+    struct {
+        size_t start, width;
+    } slice;
+    struct {
+        float epsilon;
+        size_t block;
+    } norm;
+    struct {
+        size_t head_size;
+        bool interleaved; /* Feature 2i pairs with 2i + 1, not i with i + width(cos). */
+    } rotary;
+    struct {
+        size_t heads, kv_heads;
+        float scale;       /* 0: one over the root of the head size. */
+        size_t cache_head; /* Where its KV heads start in a page. Set by the passes. */
+    } attention;
+} rmt_attributes;
+
+typedef struct rmt_node rmt_node;
+typedef struct rmt_call rmt_call;
+typedef struct rmt_limits rmt_limits;
+
+typedef struct {
+    const char *name;
+    size_t least_inputs, most_inputs;
+    ramet_status (*shape)(rmt_node *node, ramet_error *err); /* Checks the inputs, and sets the node's type. */
+    void (*run)(const rmt_call *call);
+    size_t (*scratch)(const rmt_node *node, const rmt_limits *limits); /* The bytes that `run` needs. */
+} rmt_op_info;
+
+extern const rmt_op_info rmt_ops[RMT_OP_COUNT];
+
+#endif
