@@ -1,0 +1,77 @@
+/* Opening and closing a package, and the files that it keeps mapped. */
+#include "formats/readers.h"
+#include "ramet/model.h"
+
+#include <string.h>
+
+/* Repositories on the Hub keep their exports in onnx/, and the tokenizer and the configs above it. */
+static char *folder_with_configs(const char *file) {
+    char *folder = rmt_path_folder(file);
+    if (!folder || (strcmp(folder, "onnx") != 0 && !rmt_path_ends_with(folder, "/onnx"))) return folder;
+    char *tokenizer = rmt_path_join(folder, "tokenizer.json"), *found = NULL;
+    if (tokenizer && rmt_path_kind_of(tokenizer) == RMT_PATH_FILE) found = rmt_format("%s", folder);
+    else if (tokenizer) found = rmt_path_folder(folder);
+    rmt_free(tokenizer);
+    rmt_free(folder);
+    return found;
+}
+
+ramet_status rmt_package_open(const char *model, rmt_format_kind prefer, rmt_package *package, ramet_error *err) {
+    *package = (rmt_package){0};
+    char *found = NULL;
+    RMT_TRY(ramet_model_locate(model, &found, err));
+    if (rmt_path_kind_of(found) == RMT_PATH_FOLDER) {
+        package->folder = found;
+        RMT_TRY(rmt_package_read_configs(package, err));
+        return rmt_package_choose_file(package, prefer, err);
+    }
+    package->path = found;
+    RMT_TRY(rmt_format_of(found, &package->format, err));
+    if (!(package->folder = folder_with_configs(found))) return rmt_fail_memory(err);
+    return rmt_package_read_configs(package, err);
+}
+
+void rmt_package_close(rmt_package *package) {
+    for (size_t i = 0; i < package->files.count; i++) rmt_file_close(&package->files.items[i]);
+    rmt_free(package->files.items);
+    rmt_free(package->end_tokens.items);
+    json_object_put(package->config);
+    json_object_put(package->genai_config);
+    rmt_free(package->folder);
+    rmt_free(package->path);
+    *package = (rmt_package){0};
+}
+
+const char *rmt_package_file_name(const rmt_package *package) {
+    const char *slash = strrchr(package->path, '/');
+    return slash ? slash + 1 : package->path;
+}
+
+static ramet_status map_once(rmt_package *package, const char *path, rmt_file *file, ramet_error *err) {
+    for (size_t i = package->files.count; i--;) {
+        *file = package->files.items[i];
+        if (strcmp(file->path, path) == 0) return RAMET_OK;
+    }
+    if (package->files.count == RMT_MAX_FILES)
+        return rmt_fail(err, RAMET_ERR_LIMIT, "%s: the model has more than %d files", path, RMT_MAX_FILES);
+    if (!rmt_vector_reserve(&package->files, package->files.count + 1)) return rmt_fail_memory(err);
+    RMT_TRY(rmt_file_map(path, file, err));
+    package->files.items[package->files.count++] = *file;
+    return RAMET_OK;
+}
+
+ramet_status rmt_package_map(rmt_package *package, const char *name, rmt_file *file, ramet_error *err) {
+    if (!rmt_path_stays_inside(name))
+        return rmt_fail(err, RAMET_ERR_FORMAT, "the file '%.200s' is outside the model's folder", name);
+    char *path = rmt_format("%.*s%s", (int)(rmt_package_file_name(package) - package->path), package->path, name);
+    if (!path) return rmt_fail_memory(err);
+    ramet_status status = map_once(package, path, file, err);
+    rmt_free(path);
+    return status;
+}
+
+ramet_status rmt_package_read_graph(rmt_package *package, rmt_graph *graph) {
+    graph->status =
+        package->format == RMT_FORMAT_ONNX ? rmt_read_onnx(package, graph) : rmt_read_checkpoint(package, graph);
+    return graph->status;
+}
