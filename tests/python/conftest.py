@@ -3,6 +3,7 @@
 import subprocess
 from pathlib import Path
 
+import models
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -30,3 +31,29 @@ def ramet_cli(build):
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_model():
+    """A random f32 Llama of 2 layers and 1024 positions, with a byte-level tokenizer and a ChatML template."""
+    return models.tiny_llama()
+
+
+@pytest.fixture(scope="session")
+def tiny_onnx(tiny_model):
+    return models.export(tiny_model, "fp32")
+
+
+@pytest.fixture(scope="session")
+def tiny_onnx_int4(tiny_model):
+    return models.export(tiny_model, "int4")
+
+
+@pytest.fixture(scope="session")
+def smol_135m():
+    return models.snapshot(models.SMOL_135M)
+
+
+@pytest.fixture(scope="session")
+def smol_135m_int4(smol_135m):
+    return models.export(smol_135m, "int4")
