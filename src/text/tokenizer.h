@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "ramet/text.h"
 
+enum { RMT_TOKENIZER_MAX_TEXT = 64 << 20 }; /* Bytes in one request to encode. */
+
 typedef struct rmt_tokenizer rmt_tokenizer;
 typedef RMT_VECTOR(ramet_token) rmt_tokens;
 
@@ -34,8 +36,8 @@ typedef struct {
      * it would overlap one. */
     const rmt_span *literal;
     size_t literal_count;
-    /* Sorted byte offsets into the text, each replaced by the number of new ids that start before it. Where a
-     * normaliser has moved the text, the number may be that at the nearest added token. */
+    /* Sorted byte offsets into the text, each replaced by the number of new ids that start before it. BOS is
+     * before every mark, and EOS before none. They are left as they were if the call fails. */
     size_t *marks;
     size_t mark_count;
 } rmt_encode_request;
@@ -52,7 +54,8 @@ typedef struct rmt_decoder rmt_decoder;
 rmt_decoder *rmt_decoder_create(const rmt_tokenizer *tokenizer, bool skip_control, bool continues);
 void rmt_decoder_free(rmt_decoder *decoder); /* Accepts NULL. */
 
-/* Both append to `text`, and give false without memory. Finishing writes what was still held back. */
+/* Both append to `text`, which then ends in a NUL. Finishing writes what was still held back. They give false without
+ * memory, or if a pattern of the file backtracks without end; after that the decoder can only be freed. */
 bool rmt_decoder_push(rmt_decoder *decoder, ramet_token id, rmt_bytes *text);
 bool rmt_decoder_finish(rmt_decoder *decoder, rmt_bytes *text);
 

@@ -1,0 +1,81 @@
+/* A tokenizer's life, and the questions that its vocabulary answers. */
+#include "base/file.h"
+#include "text/tokenizer/parts.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+/* Older files do not name their model, and are told apart by its fields. */
+static const char *model_type(const json_object *model) {
+    const char *type = rmt_json_text(model, "type");
+    if (type) return type;
+    if (json_object_is_type(rmt_json_get(model, "vocab"), json_type_array)) return "Unigram";
+    return rmt_json_get(model, "max_input_chars_per_word") ? "WordPiece" : "BPE";
+}
+
+static ramet_status read_parts(rmt_tokenizer *tokenizer, const rmt_tokenizer_source *source, ramet_error *err) {
+    const json_object *root = source->settings, *model = rmt_json_get(root, "model");
+    if (!json_object_is_type(model, json_type_object))
+        return rmt_fail(err, RAMET_ERR_FORMAT, "not a tokenizer: it has no \"model\" object");
+    if (strcmp(model_type(model), "BPE") != 0)
+        return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "the tokenizer model '%.80s' is not supported", model_type(model));
+    RMT_TRY(rmt_pipeline_read_normalizer(&tokenizer->normalizer, root, err));
+    RMT_TRY(rmt_pipeline_read_pre_tokenizer(&tokenizer->pre_tokenizer, root, err));
+    RMT_TRY(rmt_added_read(&tokenizer->added, root, &tokenizer->normalizer, &tokenizer->vocabulary, err));
+    RMT_TRY(rmt_bpe_read(&tokenizer->model, source, &tokenizer->vocabulary, err));
+    RMT_TRY(rmt_frame_read(&tokenizer->frame, root, &tokenizer->vocabulary, err));
+    return rmt_decoding_read(&tokenizer->decoding, root, err);
+}
+
+static ramet_status read_file(rmt_tokenizer *tokenizer, const rmt_file *file, ramet_error *err) {
+    rmt_tokenizer_source source = {0};
+    size_t size = 0;
+    const char *text = rmt_file_text(file, &size);
+    ramet_status status = rmt_tokenizer_source_read(text, size, &source, &tokenizer->vocabulary, err);
+    if (status == RAMET_OK) status = read_parts(tokenizer, &source, err);
+    rmt_tokenizer_source_free(&source);
+    return rmt_within(err, status, "%s", file->path);
+}
+
+ramet_status rmt_tokenizer_load(const char *path, rmt_tokenizer **out, ramet_error *err) {
+    *out = NULL;
+    rmt_file file;
+    RMT_TRY(rmt_file_map(path, &file, err));
+    rmt_tokenizer *tokenizer = rmt_calloc(1, sizeof *tokenizer);
+    ramet_status status = tokenizer ? read_file(tokenizer, &file, err) : rmt_fail_memory(err);
+    rmt_file_close(&file);
+    if (status == RAMET_OK) *out = tokenizer;
+    else rmt_tokenizer_free(tokenizer);
+    return status;
+}
+
+void rmt_tokenizer_free(rmt_tokenizer *tokenizer) {
+    if (!tokenizer) return;
+    rmt_vocabulary_free(&tokenizer->vocabulary);
+    rmt_added_free(&tokenizer->added);
+    rmt_pipeline_free(&tokenizer->normalizer);
+    rmt_pipeline_free(&tokenizer->pre_tokenizer);
+    rmt_bpe_free(&tokenizer->model);
+    rmt_decoding_free(&tokenizer->decoding);
+    rmt_free(tokenizer);
+}
+
+size_t rmt_tokenizer_size(const rmt_tokenizer *tokenizer) { return tokenizer->vocabulary.by_id.count; }
+
+ramet_token rmt_tokenizer_find(const rmt_tokenizer *tokenizer, const char *spelling) {
+    const rmt_vocabulary_entry *entry =
+        rmt_vocabulary_find(&tokenizer->vocabulary, (rmt_slice){spelling, strlen(spelling)});
+    return entry ? entry->id : -1;
+}
+
+/* Each spelling is hashed in the order of the ids, seeded with its id plus the hash so far. */
+uint64_t rmt_tokenizer_fingerprint(const rmt_tokenizer *tokenizer) {
+    uint64_t hash = 0;
+    for (size_t id = 0; id < rmt_tokenizer_size(tokenizer); id++) {
+        const rmt_vocabulary_entry *entry = rmt_vocabulary_at(&tokenizer->vocabulary, (ramet_token)id);
+        if (!entry) continue;
+        rmt_slice spelling = rmt_vocabulary_spelling(&tokenizer->vocabulary, entry);
+        hash = XXH3_64bits_withSeed(spelling.bytes, spelling.size, hash + id);
+    }
+    return hash;
+}

@@ -1,0 +1,19 @@
+/* What a tokenizer is made of, in the order that text meets it. */
+#ifndef RMT_TEXT_TOKENIZER_PARTS_H
+#define RMT_TEXT_TOKENIZER_PARTS_H
+
+#include "text/tokenizer/added.h"
+#include "text/tokenizer/bpe.h"
+#include "text/tokenizer/decoding.h"
+#include "text/tokenizer/frame.h"
+
+struct rmt_tokenizer {
+    rmt_vocabulary vocabulary;
+    rmt_added added;
+    rmt_pipeline normalizer, pre_tokenizer;
+    rmt_bpe model;
+    rmt_frame frame;
+    rmt_decoding decoding;
+};
+
+#endif

@@ -1,0 +1,189 @@
+#include "text/tokenizer/source.h"
+
+#include <string.h>
+#include <yajl/yajl_parse.h>
+
+enum {
+    MAX_FILE_BYTES = 256 << 20,
+    MAX_MERGES = 1 << 23,
+    MAX_DEPTH = 32,
+    MAX_SETTINGS = 1 << 19, /* Values in the tree, where one may take most of a kilobyte. An added token has 8. */
+};
+
+/* How many containers are open around a member of the root, of the model, and of one of the model's tables. */
+enum { IN_ROOT = 1, IN_MODEL = 2, IN_TABLE = 3 };
+
+typedef enum { NO_TABLE, VOCABULARY, MERGES, SCORED_PIECES /* Unigram's vocabulary, which is a list. */ } table;
+
+typedef struct {
+    const char *text;
+    yajl_handle parser;
+    rmt_tokenizer_source *source;
+    rmt_vocabulary *vocabulary;
+    ramet_error *err;
+    ramet_status status;
+
+    size_t depth;
+    bool in_model;
+    table named, open; /* The table that the last key named, and the one that we are inside. */
+    rmt_bytes token;   /* The last key of the vocabulary. */
+    size_t pair_start; /* The number of halves before the merge that is being read as a pair. */
+
+    rmt_bytes settings; /* The text outside the tables, up to the offset `copied`. */
+    size_t copied, setting_count;
+} reader;
+
+static size_t position(const reader *r) { return yajl_get_bytes_consumed(r->parser); }
+
+static ramet_status fail_entry(const reader *r) {
+    if (r->open == MERGES)
+        return rmt_fail(r->err, RAMET_ERR_FORMAT, "the merge before byte %zu is not a pair of tokens", position(r));
+    return rmt_fail(r->err, RAMET_ERR_FORMAT, "the id of the token '%.80s' is not a count", r->token.items);
+}
+
+/* Any value but those that a table is made of. */
+static ramet_status other_value(reader *r) {
+    if (r->open == SCORED_PIECES) return RAMET_OK;
+    if (r->open != NO_TABLE) return fail_entry(r);
+    if (++r->setting_count <= MAX_SETTINGS) return RAMET_OK;
+    return rmt_fail(r->err, RAMET_ERR_LIMIT, "more than %d values outside the vocabulary and merges", MAX_SETTINGS);
+}
+
+static ramet_status copy_settings_until(reader *r, size_t end) {
+    return rmt_bytes_append(&r->settings, r->text + r->copied, end - r->copied) ? RAMET_OK : rmt_fail_memory(r->err);
+}
+
+static ramet_status open_container(reader *r, bool is_list) {
+    if (++r->depth > MAX_DEPTH) return rmt_fail(r->err, RAMET_ERR_LIMIT, "nested more than %d deep", MAX_DEPTH);
+    table named = r->named;
+    r->named = NO_TABLE;
+    if (r->depth == IN_TABLE && named != NO_TABLE) {
+        if (named == MERGES && !is_list) return rmt_fail(r->err, RAMET_ERR_FORMAT, "\"merges\" is not a list");
+        r->open = named == VOCABULARY && is_list ? SCORED_PIECES : named;
+        return copy_settings_until(r, position(r));
+    }
+    if (r->open != MERGES || r->depth != IN_TABLE + 1 || !is_list) return other_value(r);
+    r->pair_start = r->source->merge_ends.count;
+    return RAMET_OK;
+}
+
+static ramet_status close_container(reader *r) {
+    r->named = NO_TABLE;
+    if (r->depth-- == IN_TABLE && r->open != NO_TABLE) {
+        r->open = NO_TABLE;
+        r->copied = position(r) - 1;
+    }
+    return r->open == MERGES && r->source->merge_ends.count != r->pair_start + 2 ? fail_entry(r) : RAMET_OK;
+}
+
+static bool spells(rmt_slice text, const char *word) {
+    return text.size == strlen(word) && memcmp(text.bytes, word, text.size) == 0;
+}
+
+static ramet_status read_key(reader *r, rmt_slice key) {
+    if (r->open == VOCABULARY) {
+        r->token.count = 0;
+        return rmt_bytes_append(&r->token, key.bytes, key.size) ? RAMET_OK : rmt_fail_memory(r->err);
+    }
+    if (r->depth == IN_ROOT) r->in_model = spells(key, "model");
+    if (r->depth == IN_MODEL && r->in_model)
+        r->named = spells(key, "vocab") ? VOCABULARY : spells(key, "merges") ? MERGES : NO_TABLE;
+    return RAMET_OK;
+}
+
+static ramet_status read_number(reader *r, rmt_slice digits) {
+    if (r->open != VOCABULARY) return other_value(r);
+    size_t id = 0;
+    for (size_t i = 0; i < digits.size; i++) {
+        size_t digit = (size_t)(digits.bytes[i] - '0');
+        if (digit > 9 || !rmt_mul(id, 10, &id) || !rmt_add(id, digit, &id)) return fail_entry(r);
+    }
+    return rmt_vocabulary_append(r->vocabulary, (rmt_slice){r->token.items, r->token.count}, id, r->err);
+}
+
+static ramet_status add_half(reader *r, const char *half, size_t size) {
+    rmt_tokenizer_source *source = r->source;
+    if (source->merge_ends.count == 2 * MAX_MERGES)
+        return rmt_fail(r->err, RAMET_ERR_LIMIT, "more than %d merges", MAX_MERGES);
+    bool ok = rmt_bytes_append(&source->merge_text, half, size) &&
+              rmt_vector_push(&source->merge_ends, (uint32_t)source->merge_text.count);
+    return ok ? RAMET_OK : rmt_fail_memory(r->err);
+}
+
+/* A merge is ["a", "b"], or in older files "a b". */
+static ramet_status read_string(reader *r, rmt_slice text) {
+    static const char header[] = "#version"; /* The first line of merges.txt, which some converters kept. */
+    if (r->open != MERGES) return other_value(r);
+    if (r->depth > IN_TABLE) return add_half(r, text.bytes, text.size);
+    if (spells((rmt_slice){text.bytes, rmt_min(text.size, sizeof header - 1)}, header)) return RAMET_OK;
+    const char *space = memchr(text.bytes, ' ', text.size);
+    if (!space) return fail_entry(r);
+    size_t left = (size_t)(space - text.bytes);
+    RMT_TRY(add_half(r, text.bytes, left));
+    return add_half(r, space + 1, text.size - left - 1);
+}
+
+/* yajl's callbacks, which return whether to go on. */
+static int proceed(reader *r, ramet_status status) { return (r->status = status) == RAMET_OK; }
+static int on_null(void *r) { return proceed(r, other_value(r)); }
+static int on_boolean(void *r, int value __attribute__((unused))) { return on_null(r); }
+static int on_map(void *r) { return proceed(r, open_container(r, false)); }
+static int on_list(void *r) { return proceed(r, open_container(r, true)); }
+static int on_end(void *r) { return proceed(r, close_container(r)); }
+static int on_number(void *r, const char *text, size_t size) {
+    return proceed(r, read_number(r, (rmt_slice){text, size}));
+}
+static int on_string(void *r, const unsigned char *text, size_t size) {
+    return proceed(r, read_string(r, (rmt_slice){(const char *)text, size}));
+}
+static int on_key(void *r, const unsigned char *text, size_t size) {
+    return proceed(r, read_key(r, (rmt_slice){(const char *)text, size}));
+}
+
+static ramet_status parse(reader *r, size_t size) {
+    yajl_status outcome = yajl_parse(r->parser, (const unsigned char *)r->text, size);
+    size_t end = position(r);
+    if (outcome == yajl_status_ok) outcome = yajl_complete_parse(r->parser);
+    if (outcome == yajl_status_client_canceled) return r->status;
+    if (outcome == yajl_status_error) {
+        char *cause = (char *)yajl_get_error(r->parser, 0, NULL, 0);
+        if (!cause) return rmt_fail_memory(r->err);
+        rmt_error_write(r->err, "invalid JSON at byte %zu: %.*s", end, (int)strcspn(cause, "\n"), cause);
+        yajl_free_error(r->parser, (unsigned char *)cause);
+        return RAMET_ERR_FORMAT;
+    }
+    RMT_TRY(copy_settings_until(r, size));
+    return rmt_json_parse(r->settings.items, r->settings.count, &r->source->settings, r->err);
+}
+
+ramet_status rmt_tokenizer_source_read(const char *text, size_t size, rmt_tokenizer_source *source,
+                                       rmt_vocabulary *vocabulary, ramet_error *err) {
+    static const yajl_callbacks callbacks = {
+        .yajl_null = on_null,
+        .yajl_boolean = on_boolean,
+        .yajl_number = on_number,
+        .yajl_string = on_string,
+        .yajl_start_map = on_map,
+        .yajl_map_key = on_key,
+        .yajl_end_map = on_end,
+        .yajl_start_array = on_list,
+        .yajl_end_array = on_end,
+    };
+    if (size > MAX_FILE_BYTES)
+        return rmt_fail(err, RAMET_ERR_LIMIT, "%zu bytes; the limit is %d", size, MAX_FILE_BYTES);
+    reader r = {.text = text, .source = source, .vocabulary = vocabulary, .err = err};
+    r.parser = yajl_alloc(&callbacks, NULL, &r);
+    if (!r.parser) return rmt_fail_memory(err);
+    yajl_config(r.parser, yajl_dont_validate_strings, 1); /* It passes surrogates, so we check what we keep. */
+    ramet_status status = parse(&r, size);
+    yajl_free(r.parser);
+    rmt_free(r.token.items);
+    rmt_free(r.settings.items);
+    return status;
+}
+
+void rmt_tokenizer_source_free(rmt_tokenizer_source *source) {
+    json_object_put(source->settings);
+    rmt_free(source->merge_text.items);
+    rmt_free(source->merge_ends.items);
+}
