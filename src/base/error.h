@@ -11,7 +11,7 @@ void rmt_error_write(ramet_error *err, const char *format, ...) __attribute__((f
 void rmt_error_prefix(ramet_error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Macros, so that the analyser sees which status comes back. */
-#define rmt_fail(err, status, ...) (rmt_error_write((err), __VA_ARGS__), (status))
+#define rmt_fail(err, status, ...) (rmt_error_write((err), __VA_ARGS__), (ramet_status)(status))
 #define rmt_fail_memory(err) rmt_fail((err), RAMET_ERR_MEMORY, "out of memory in %s", __func__)
 
 /* Puts "<text>: " before the message of a failure from further down, to say which file or node it was about. */
