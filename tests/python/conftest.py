@@ -1,12 +1,19 @@
 """Options and fixtures that every Python test shares."""
 
+import os
 import subprocess
+from importlib.metadata import files
 from pathlib import Path
 
 import models
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+
+# The tests run the ONNX Runtime of the Python package, which is also their oracle, and it is to report to nobody.
+ORT_LIBRARY = next(file for file in files("onnxruntime") if file.name.startswith("libonnxruntime.so"))
+os.environ["RAMET_ORT_LIBRARY"] = str(ORT_LIBRARY.locate())
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def pytest_addoption(parser):
@@ -42,6 +49,12 @@ def tiny_model():
 @pytest.fixture(scope="session")
 def tiny_onnx(tiny_model):
     return models.export(tiny_model, "fp32")
+
+
+@pytest.fixture(scope="session")
+def tiny_onnx_apart(tiny_onnx):
+    """The float package, with its past and its present in separate buffers."""
+    return models.cached(models.make_apart, tiny_onnx)
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ The slow imports stay inside the recipes, so a run that finds everything made im
 
 import hashlib
 import inspect
+import json
 import runpy
 import shutil
 import sys
@@ -109,6 +110,13 @@ def export(checkpoint, precision, provider="cpu", **options):
     return cached(
         make_export, checkpoint, ["-p", precision, "-e", provider, "--extra_options", "hf_token=false", *extra]
     )
+
+
+def make_apart(folder, package):
+    shutil.copytree(package, folder, dirs_exist_ok=True)
+    config = json.loads((folder / "genai_config.json").read_text())
+    config["search"]["past_present_share_buffer"] = False
+    (folder / "genai_config.json").write_text(json.dumps(config))
 
 
 def snapshot(name):
