@@ -1,0 +1,117 @@
+/* A node's attributes and inputs, checked as they are asked for. */
+#include "formats/onnx/importer.h"
+
+#include <float.h>
+
+const rmt_onnx_attribute *rmt_onnx_attribute_of(rmt_onnx_step *step, const char *name, unsigned kind) {
+    for (size_t i = 0; i < step->node->attribute_count; i++) {
+        const rmt_onnx_attribute *attribute = &step->node->attributes[i];
+        if (strcmp(attribute->name, name) != 0) continue;
+        step->asked[i] = true;
+        return rmt_onnx_valid(step, attribute->kind == kind, "attribute '%s' has the wrong type", name) ? attribute
+                                                                                                        : NULL;
+    }
+    return NULL;
+}
+
+int64_t rmt_onnx_integer(rmt_onnx_step *step, const char *name, int64_t fallback) {
+    const rmt_onnx_attribute *attribute = rmt_onnx_attribute_of(step, name, RMT_ONNX_INTEGER);
+    return attribute ? attribute->integer : fallback;
+}
+
+size_t rmt_onnx_size(rmt_onnx_step *step, const char *name, size_t least, size_t fallback) {
+    size_t value = (size_t)rmt_onnx_integer(step, name, (int64_t)fallback);
+    return rmt_onnx_valid(step, value >= least && value <= RMT_MAX_WIDTH,
+                          "attribute '%s' is missing, or not from %zu to %d", name, least, RMT_MAX_WIDTH)
+               ? value
+               : least;
+}
+
+float rmt_onnx_real(rmt_onnx_step *step, const char *name, float fallback) {
+    const rmt_onnx_attribute *attribute = rmt_onnx_attribute_of(step, name, RMT_ONNX_REAL);
+    float value = attribute ? attribute->real : fallback;
+    (void)rmt_onnx_valid(step, value >= 0 && value <= FLT_MAX, "attribute '%s' is negative or not finite", name);
+    return value;
+}
+
+void rmt_onnx_only(rmt_onnx_step *step, const char *name, int64_t value) {
+    int64_t given = rmt_onnx_integer(step, name, value);
+    (void)rmt_onnx_supported(step, given == value, "%s=%lld is not supported", name, (long long)given);
+}
+
+void rmt_onnx_last_axis(rmt_onnx_step *step, int64_t axis) {
+    (void)rmt_onnx_supported(step, axis == -1 || axis == 2, "axis %lld is not supported, only the last",
+                             (long long)axis);
+}
+
+bool rmt_onnx_has(const rmt_onnx_step *step, size_t input) {
+    return input < step->node->inputs.count && *step->node->inputs.items[input];
+}
+
+static bool is_kind(rmt_onnx_step *step, size_t input, rmt_onnx_kind kind, const char *wanted) {
+    return rmt_onnx_valid(step, rmt_onnx_has(step, input), "input %zu is missing", input) &&
+           rmt_onnx_supported(step, step->inputs[input].kind == kind, "input %zu ('%.200s') is supported only as %s",
+                              input, step->node->inputs.items[input], wanted);
+}
+
+rmt_node *rmt_onnx_rows(rmt_onnx_step *step, size_t input) {
+    return is_kind(step, input, RMT_ONNX_ROWS, "activations computed from the tokens") ? step->inputs[input].node
+                                                                                       : NULL;
+}
+
+rmt_node *rmt_onnx_ids(rmt_onnx_step *step, size_t input) {
+    return is_kind(step, input, RMT_ONNX_IDS, "the model's token or position ids") ? step->inputs[input].node : NULL;
+}
+
+const rmt_onnx_constant *rmt_onnx_constant_at(rmt_onnx_step *step, size_t input) {
+    static const rmt_onnx_constant empty = {0};
+    return is_kind(step, input, RMT_ONNX_CONSTANT, "a constant") ? step->inputs[input].constant : &empty;
+}
+
+rmt_dtype rmt_onnx_float_type(rmt_onnx_step *step, const rmt_onnx_constant *constant) {
+    if (constant->type == RMT_ONNX_FLOAT16) return RMT_F16;
+    if (constant->type == RMT_ONNX_BFLOAT16) return RMT_BF16;
+    (void)rmt_onnx_supported(step, constant->type == RMT_ONNX_FLOAT,
+                             "element type %d in place of a float is not supported", (int)constant->type);
+    return RMT_F32;
+}
+
+static rmt_node *emit_floats(rmt_onnx_step *step, const rmt_onnx_constant *constant, rmt_stored stored) {
+    stored.data = constant->data;
+    stored.dtype = rmt_onnx_float_type(step, constant);
+    stored.mapped = constant->mapped;
+    return rmt_emit(step->graph, RMT_OP_CONSTANT, .attributes.stored = stored);
+}
+
+rmt_node *rmt_onnx_vector(rmt_onnx_step *step, size_t input, size_t width) {
+    const rmt_onnx_constant *vector = rmt_onnx_constant_at(step, input);
+    bool fits = vector->rank >= 1 && vector->rank <= 3 && vector->shape[vector->rank - 1] == width;
+    if (!rmt_onnx_supported(step, fits && vector->count == width, "input %zu is not a vector of %zu", input, width))
+        return NULL;
+    return emit_floats(step, vector, (rmt_stored){.rows = 1, .depth = width});
+}
+
+rmt_node *rmt_onnx_matrix(rmt_onnx_step *step, size_t input, bool transpose) {
+    const rmt_onnx_constant *matrix = rmt_onnx_constant_at(step, input);
+    if (!rmt_onnx_supported(step, matrix->rank == 2 && matrix->count, "input %zu is not a matrix", input)) return NULL;
+    return emit_floats(step, matrix,
+                       (rmt_stored){.rows = matrix->shape[transpose],
+                                    .depth = matrix->shape[!transpose],
+                                    .transposed = matrix->transposed != transpose});
+}
+
+size_t rmt_onnx_integers(rmt_onnx_step *step, size_t input, int64_t *items, size_t most) {
+    const rmt_onnx_constant *list = rmt_onnx_constant_at(step, input);
+    if (!rmt_onnx_supported(step, list->type == RMT_ONNX_INT64 && list->rank == 1 && list->count && list->count <= most,
+                            "input %zu is not a list of 1 to %zu 64-bit integers", input, most))
+        return 0;
+    memcpy(items, list->data, list->count * sizeof *items);
+    return list->count;
+}
+
+rmt_node *rmt_onnx_look_up(rmt_onnx_step *step, rmt_node *table, rmt_node *ids) {
+    if (!table || !ids) return NULL;
+    size_t *context = &step->package->context, rows = rmt_min(table->attributes.stored.rows, RMT_MAX_CONTEXT);
+    if (ids->attributes.input == RMT_INPUT_POSITIONS && (!*context || rows < *context)) *context = rows;
+    return rmt_emit(step->graph, RMT_OP_GATHER, .inputs = {table, ids});
+}
