@@ -1,0 +1,124 @@
+#include "engine/backends/ort/binding.h"
+
+/* A run of the positions [start, stop). */
+typedef struct {
+    const rmt_ort *ort;
+    const rmt_ort_decoder *decoder;
+    rmt_ort_binding *binding;
+    size_t start, stop;
+    ramet_error *err;
+} graph_run;
+
+static size_t element_bytes(unsigned type) {
+    return type == RMT_ORT_I64 ? 8 : type == RMT_ORT_F32 || type == RMT_ORT_I32 ? 4 : type == RMT_ORT_BOOL ? 1 : 2;
+}
+
+/* A value only points at our memory, so making them all again for each run costs microseconds. */
+static ramet_status bind(const graph_run *run, rmt_ort_arguments *arguments, const rmt_ort_port *port, void *data) {
+    size_t bytes = element_bytes(port->type);
+    for (size_t axis = 0; axis < port->rank; axis++) bytes *= (size_t)port->shape[axis];
+    if (!rmt_vector_push(&arguments->names, port->name) || !rmt_vector_push(&arguments->values, NULL))
+        return rmt_fail_memory(run->err);
+    return rmt_ort_call(run->ort, run->err, CreateTensorWithDataAsOrtValue, run->ort->host_memory, data, bytes,
+                        port->shape, port->rank, port->type, &arguments->values.items[arguments->values.count - 1]);
+}
+
+static void unbind(const rmt_ort *ort, rmt_ort_arguments *arguments) {
+    for (size_t i = 0; i < arguments->values.count; i++) ort->ReleaseValue(arguments->values.items[i]);
+    arguments->names.count = arguments->values.count = 0;
+}
+
+/* ---- Inputs and outputs ---- */
+
+static int64_t integer_for(const graph_run *run, rmt_ort_role role, const ramet_token *tokens, size_t index) {
+    switch (role) {
+    case RMT_ORT_TOKENS: return tokens[run->start + index];
+    case RMT_ORT_POSITIONS: return (int64_t)(run->start + index);
+    case RMT_ORT_CACHE_BRANCH: return run->start > 0;
+    default: return 1;
+    }
+}
+
+static ramet_status bind_integers(const graph_run *run, rmt_ort_role role, const ramet_token *tokens) {
+    const rmt_ort_port *declared = run->decoder->inputs[role];
+    bool is_flag = role == RMT_ORT_CACHE_BRANCH;
+    size_t count = is_flag ? 1 : role == RMT_ORT_MASK ? run->stop : run->stop - run->start;
+    if (!rmt_vector_reserve(&run->binding->integers[role], count)) return rmt_fail_memory(run->err);
+    void *data = run->binding->integers[role].items;
+    for (size_t i = 0; i < count; i++) {
+        int64_t value = integer_for(run, role, tokens, i);
+        if (declared->type == RMT_ORT_I64) ((int64_t *)data)[i] = value;
+        else if (declared->type == RMT_ORT_I32) ((int32_t *)data)[i] = (int32_t)value;
+        else ((bool *)data)[i] = value;
+    }
+    rmt_ort_port port = {declared->name, declared->type, is_flag ? rmt_min(declared->rank, 1) : 2, {1, (int64_t)count}};
+    return bind(run, &run->binding->inputs, &port, data);
+}
+
+/* The present's shape is given, so a graph that does anything but add rows to a cache is refused by the library. */
+static ramet_status bind_state(const graph_run *run, const rmt_ort_mirror *mirror, size_t index) {
+    const rmt_ort_state *state = &run->decoder->states[index];
+    rmt_ort_port past = state->past, present = state->past;
+    present.name = state->present;
+    if (state->is_cache) {
+        past.shape[past.rank - 2] = (int64_t)rmt_ort_mirror_rows(mirror, run->start);
+        present.shape[past.rank - 2] = (int64_t)rmt_ort_mirror_rows(mirror, run->stop);
+    }
+    RMT_TRY(bind(run, &run->binding->inputs, &past, mirror->states[index].past));
+    return bind(run, &run->binding->outputs, &present, mirror->states[index].present);
+}
+
+static size_t output_rows(const graph_run *run) { return run->decoder->last_logits_only ? 1 : run->stop - run->start; }
+
+static ramet_status bind_logits(const graph_run *run) {
+    rmt_ort_port port = *run->decoder->logits;
+    size_t rows = output_rows(run), vocabulary = run->decoder->vocabulary;
+    port.shape[0] = 1, port.shape[1] = (int64_t)rows, port.shape[2] = (int64_t)vocabulary;
+    if (!rmt_vector_reserve(&run->binding->logits, rows * vocabulary * element_bytes(port.type)))
+        return rmt_fail(run->err, RAMET_ERR_MEMORY, "out of memory for the logits of %zu tokens", rows);
+    return bind(run, &run->binding->outputs, &port, run->binding->logits.items);
+}
+
+static void read_logits(const graph_run *run, size_t rows, float *logits) {
+    rmt_dtype dtype = run->decoder->logits_dtype;
+    size_t count = rows * run->decoder->vocabulary, skipped = (output_rows(run) - rows) * run->decoder->vocabulary;
+    const char *from = run->binding->logits.items + skipped * rmt_dtype_size(dtype);
+    if (dtype == RMT_F32) memcpy(logits, from, count * sizeof *logits);
+    else
+        for (size_t i = 0; i < count; i++) logits[i] = rmt_load_float(dtype, from, i);
+}
+
+/* ---- The run ---- */
+
+static ramet_status bind_and_run(const graph_run *run, const rmt_ort_mirror *mirror, const ramet_token *tokens) {
+    for (rmt_ort_role role = 0; role < RMT_ORT_ROLES; role++)
+        if (run->decoder->inputs[role]) RMT_TRY(bind_integers(run, role, tokens));
+    for (size_t i = 0; i < run->decoder->state_count; i++) RMT_TRY(bind_state(run, mirror, i));
+    RMT_TRY(bind_logits(run));
+    const rmt_ort_arguments *inputs = &run->binding->inputs, *outputs = &run->binding->outputs;
+    return rmt_ort_call(run->ort, run->err, Run, run->ort->session, NULL, inputs->names.items,
+                        (const OrtValue *const *)inputs->values.items, inputs->values.count, outputs->names.items,
+                        outputs->values.count, outputs->values.items);
+}
+
+ramet_status rmt_ort_binding_run(rmt_ort_binding *binding, rmt_ort_mirror *mirror, const rmt_feed *feed, size_t stop,
+                                 size_t logit_rows, float *logits, ramet_error *err) {
+    graph_run run = {&mirror->model->ort, &mirror->model->decoder, binding, mirror->tokens.count, stop, err};
+    ramet_status status = bind_and_run(&run, mirror, feed->tokens);
+    unbind(run.ort, &binding->inputs);
+    unbind(run.ort, &binding->outputs);
+    RMT_TRY(status);
+    rmt_ort_mirror_advance(mirror, feed, stop);
+    if (logit_rows) read_logits(&run, logit_rows, logits);
+    return RAMET_OK;
+}
+
+void rmt_ort_binding_clear(rmt_ort_binding *binding) {
+    rmt_free(binding->inputs.names.items);
+    rmt_free(binding->inputs.values.items);
+    rmt_free(binding->outputs.names.items);
+    rmt_free(binding->outputs.values.items);
+    for (size_t role = 0; role < RMT_ORT_ROLES; role++) rmt_free(binding->integers[role].items);
+    rmt_free(binding->logits.items);
+    *binding = (rmt_ort_binding){0};
+}
