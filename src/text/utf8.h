@@ -2,6 +2,8 @@
 #ifndef RMT_TEXT_UTF8_H
 #define RMT_TEXT_UTF8_H
 
+#include "base/error.h"
+
 #include <stdbool.h>
 #include <utf8proc.h>
 
@@ -19,6 +21,13 @@ static inline size_t rmt_utf8_valid_size(const char *text, size_t size) {
 }
 
 static inline bool rmt_utf8_is_valid(const char *text, size_t size) { return rmt_utf8_valid_size(text, size) == size; }
+
+/* `subject` names the text in the error. */
+static inline ramet_status rmt_utf8_check(const char *text, size_t size, const char *subject, ramet_error *err) {
+    size_t valid = rmt_utf8_valid_size(text, size);
+    return valid == size ? RAMET_OK
+                         : rmt_fail(err, RAMET_ERR_FORMAT, "%s has invalid UTF-8 at byte %zu", subject, valid);
+}
 
 /* The rest are for text that is known to be valid. */
 

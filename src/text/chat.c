@@ -1,0 +1,191 @@
+/* The public tokenizer: a vocabulary joined to a chat template. */
+#include "text/chat.h"
+
+#include "base/file.h"
+#include "ramet/model.h"
+#include "text/template.h"
+
+struct ramet_tokenizer {
+    rmt_tokenizer *vocabulary;
+    rmt_template template;
+};
+
+ramet_status rmt_chat_load(const char *folder, ramet_tokenizer **out, ramet_error *err) {
+    *out = NULL;
+    ramet_tokenizer *tokenizer = rmt_calloc(1, sizeof *tokenizer);
+    char *path = rmt_path_join(folder, "tokenizer.json");
+    ramet_status status =
+        tokenizer && path ? rmt_tokenizer_load(path, &tokenizer->vocabulary, err) : rmt_fail_memory(err);
+    rmt_free(path);
+    if (status == RAMET_OK) status = rmt_template_load(folder, &tokenizer->template, err);
+    if (status == RAMET_OK) *out = tokenizer;
+    else ramet_tokenizer_close(tokenizer);
+    return status;
+}
+
+ramet_status ramet_tokenizer_open(const char *model, ramet_tokenizer **out, ramet_error *err) {
+    RMT_REQUIRE(out, err);
+    *out = NULL;
+    RMT_REQUIRE(model, err);
+    char *path = NULL;
+    RMT_TRY(ramet_model_locate(model, &path, err));
+    char *folder = rmt_path_kind_of(path) == RMT_PATH_FOLDER ? rmt_format("%s", path) : rmt_path_folder(path);
+    ramet_status status = folder ? rmt_chat_load(folder, out, err) : rmt_fail_memory(err);
+    rmt_free(folder);
+    rmt_free(path);
+    return status;
+}
+
+void ramet_tokenizer_close(ramet_tokenizer *tokenizer) {
+    if (!tokenizer) return;
+    rmt_tokenizer_free(tokenizer->vocabulary);
+    rmt_template_free(&tokenizer->template);
+    rmt_free(tokenizer);
+}
+
+const rmt_tokenizer *rmt_chat_tokenizer(const ramet_tokenizer *tokenizer) { return tokenizer->vocabulary; }
+size_t ramet_tokenizer_size(const ramet_tokenizer *tokenizer) {
+    return tokenizer ? rmt_tokenizer_size(tokenizer->vocabulary) : 0;
+}
+const char *ramet_tokenizer_template(const ramet_tokenizer *tokenizer) {
+    return tokenizer ? tokenizer->template.usual.source : NULL;
+}
+
+ramet_token rmt_chat_end_token(const ramet_tokenizer *tokenizer) {
+    const char *spelling = rmt_json_text(tokenizer->template.special_tokens, "eos_token");
+    return spelling ? rmt_tokenizer_find(tokenizer->vocabulary, spelling) : -1;
+}
+
+/* Gives the caller the ids, as an array that is not NULL even if it is empty; or frees them after a failure. */
+static ramet_status deliver_ids(ramet_status status, rmt_tokens *tokens, ramet_token **ids, size_t *count,
+                                ramet_error *err) {
+    if (status == RAMET_OK && !rmt_vector_reserve(tokens, 1)) status = rmt_fail_memory(err);
+    if (status == RAMET_OK && count) *count = tokens->count;
+    if (status == RAMET_OK && ids) *ids = tokens->items;
+    else rmt_free(tokens->items);
+    return status;
+}
+
+ramet_status ramet_tokenizer_encode(const ramet_tokenizer *tokenizer, const char *text, size_t size, uint32_t flags,
+                                    ramet_token **ids, size_t *count, ramet_error *err) {
+    if (ids) *ids = NULL;
+    if (count) *count = 0;
+    RMT_REQUIRE(tokenizer, err);
+    RMT_REQUIRE(text, err);
+    RMT_REQUIRE(ids, err);
+    RMT_REQUIRE(count, err);
+    rmt_encode_request request = {.text = text,
+                                  .size = size,
+                                  .add_special = !(flags & RAMET_TEXT_NO_SPECIAL),
+                                  .literal = &(rmt_span){0, size},
+                                  .literal_count = size && (flags & RAMET_TEXT_LITERAL)};
+    rmt_tokens tokens = {0};
+    return deliver_ids(rmt_tokenizer_encode(tokenizer->vocabulary, &request, &tokens, err), &tokens, ids, count, err);
+}
+
+ramet_status ramet_tokenizer_decode(const ramet_tokenizer *tokenizer, const ramet_token *ids, size_t count,
+                                    uint32_t flags, char **text, size_t *size, ramet_error *err) {
+    if (size) *size = 0;
+    RMT_REQUIRE(text, err);
+    *text = NULL;
+    RMT_REQUIRE(tokenizer, err);
+    if (count) RMT_REQUIRE(ids, err);
+    rmt_bytes bytes = {0};
+    rmt_decoder *decoder = rmt_decoder_create(tokenizer->vocabulary, flags & RAMET_TEXT_NO_SPECIAL, false);
+    bool stored = decoder && rmt_bytes_append(&bytes, "", 0);
+    for (size_t i = 0; stored && i < count; i++) stored = rmt_decoder_push(decoder, ids[i], &bytes);
+    stored = stored && rmt_decoder_finish(decoder, &bytes);
+    rmt_decoder_free(decoder);
+    if (!stored) {
+        rmt_free(bytes.items);
+        return rmt_fail_memory(err);
+    }
+    *text = bytes.items;
+    if (size) *size = bytes.count;
+    return RAMET_OK;
+}
+
+/* The stretches of text that the caller gave. Gives how many there are, which is at most one for each run. */
+static size_t find_literal(const rmt_jinja_output *rendered, rmt_span *literal) {
+    size_t count = 0;
+    for (size_t i = 0, begin = 0; i < rendered->runs.count; begin = rendered->runs.items[i++].end) {
+        jinja_run run = rendered->runs.items[i];
+        if (run.origin != RMT_ORIGIN_TEMPLATE) literal[count++] = (rmt_span){begin, run.end};
+    }
+    return count;
+}
+
+/* The first and the last byte of each message, in a zeroed array. What a template prints of a message after it has
+ * begun a later one, such as a system prompt that it moves to the last turn, counts for no message. */
+static void find_messages(const rmt_jinja_output *rendered, size_t *marks, size_t message_count) {
+    size_t latest = 0;
+    for (size_t i = 0, begin = 0; i < rendered->runs.count; begin = rendered->runs.items[i++].end) {
+        jinja_run run = rendered->runs.items[i];
+        if (run.origin < RMT_ORIGIN_MESSAGE + latest) continue;
+        latest = run.origin - RMT_ORIGIN_MESSAGE;
+        if (!marks[2 * latest + 1]) marks[2 * latest] = begin;
+        marks[2 * latest + 1] = run.end;
+    }
+    for (size_t i = 1; i < message_count; i++)
+        if (!marks[2 * i + 1]) marks[2 * i] = marks[2 * i + 1] = marks[2 * i - 1];
+}
+
+/* The template writes any BOS itself, so the tokenizer adds nothing. */
+static ramet_status encode_rendered(const ramet_tokenizer *tokenizer, const rmt_jinja_output *rendered, uint32_t flags,
+                                    rmt_tokens *ids, rmt_span *spans, size_t span_count, ramet_error *err) {
+    rmt_span *literal = rmt_malloc(rendered->runs.count, sizeof *literal);
+    size_t *marks = rmt_calloc(2 * span_count, sizeof *marks);
+    ramet_status status = literal && marks ? RAMET_OK : rmt_fail_memory(err);
+    if (status == RAMET_OK) {
+        if (span_count) find_messages(rendered, marks, span_count);
+        rmt_encode_request request = {.text = rendered->text.items,
+                                      .size = rendered->text.count,
+                                      .literal = literal,
+                                      .literal_count =
+                                          flags & RAMET_TEXT_ALLOW_CONTROL ? 0 : find_literal(rendered, literal),
+                                      .marks = marks,
+                                      .mark_count = 2 * span_count};
+        status = rmt_tokenizer_encode(tokenizer->vocabulary, &request, ids, err);
+    }
+    for (size_t i = 0; status == RAMET_OK && i < span_count; i++) spans[i] = (rmt_span){marks[2 * i], marks[2 * i + 1]};
+    rmt_free(literal);
+    rmt_free(marks);
+    return status;
+}
+
+ramet_status rmt_chat_render(const ramet_tokenizer *tokenizer, const ramet_messages *messages, uint32_t flags,
+                             rmt_tokens *ids, rmt_span *spans, ramet_error *err) {
+    rmt_jinja_output rendered = {0};
+    ramet_status status =
+        rmt_template_render(&tokenizer->template, messages, !(flags & RAMET_TEXT_NO_GENERATION_PROMPT), &rendered, err);
+    if (status == RAMET_OK)
+        status =
+            encode_rendered(tokenizer, &rendered, flags, ids, spans, spans ? ramet_messages_count(messages) : 0, err);
+    rmt_jinja_output_free(&rendered);
+    return status;
+}
+
+ramet_status ramet_tokenizer_render(const ramet_tokenizer *tokenizer, const ramet_messages *messages, uint32_t flags,
+                                    char **text, size_t *size, ramet_token **ids, size_t *count, ramet_error *err) {
+    if (text) *text = NULL;
+    if (size) *size = 0;
+    if (ids) *ids = NULL;
+    if (count) *count = 0;
+    RMT_REQUIRE(tokenizer, err);
+    RMT_REQUIRE(messages, err);
+    rmt_jinja_output rendered = {0};
+    ramet_status status =
+        rmt_template_render(&tokenizer->template, messages, !(flags & RAMET_TEXT_NO_GENERATION_PROMPT), &rendered, err);
+    if (status == RAMET_OK && (ids || count)) {
+        rmt_tokens tokens = {0};
+        status =
+            deliver_ids(encode_rendered(tokenizer, &rendered, flags, &tokens, NULL, 0, err), &tokens, ids, count, err);
+    }
+    if (status == RAMET_OK && size) *size = rendered.text.count;
+    if (status == RAMET_OK && text) {
+        *text = rendered.text.items;
+        rendered.text.items = NULL;
+    }
+    rmt_jinja_output_free(&rendered);
+    return status;
+}

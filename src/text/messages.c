@@ -1,0 +1,150 @@
+/* Building, reading and copying conversations. */
+#include "text/messages.h"
+
+#include "text/chat.h"
+#include "text/utf8.h"
+
+#include <string.h>
+
+ramet_status ramet_messages_create(ramet_messages **out, ramet_error *err) {
+    RMT_REQUIRE(out, err);
+    *out = rmt_calloc(1, sizeof **out);
+    if (*out && ((*out)->list = json_object_new_array())) return RAMET_OK;
+    rmt_free(*out);
+    *out = NULL;
+    return rmt_fail_memory(err);
+}
+
+void ramet_messages_free(ramet_messages *messages) {
+    if (!messages) return;
+    json_object_put(messages->list);
+    json_object_put(messages->variables);
+    rmt_free(messages);
+}
+
+/* json-c clamps an integer that is too large, and a template would print the wrong number without a word. The least
+ * integer is one that was clamped unless the text spells it. */
+static bool integers_fit(json_object *json, bool spells_least) {
+    if (json_object_is_type(json, json_type_int))
+        return json_object_get_uint64(json) <= INT64_MAX && (spells_least || json_object_get_int64(json) > INT64_MIN);
+    if (json_object_is_type(json, json_type_array)) {
+        for (size_t i = 0; i < json_object_array_length(json); i++)
+            if (!integers_fit(json_object_array_get_idx(json, i), spells_least)) return false;
+    } else if (json_object_is_type(json, json_type_object)) {
+        json_object_iter member;
+        json_object_object_foreachC(json, member) {
+            if (!integers_fit(member.val, spells_least)) return false;
+        }
+    }
+    return true;
+}
+
+static ramet_status read_conversation(ramet_messages *messages, const char *json, size_t size, ramet_error *err) {
+    static const char least[] = "-9223372036854775808";
+    RMT_TRY(rmt_json_parse(json, size, &messages->list, err));
+    RMT_TRY(rmt_utf8_check(json, size, "the conversation", err)); /* json-c lets surrogates and overlong forms pass. */
+    if (!integers_fit(messages->list, memmem(json, size, least, sizeof least - 1)))
+        return rmt_fail(err, RAMET_ERR_LIMIT, "the conversation has an integer that does not fit in 64 bits");
+    if (json_object_is_type(messages->list, json_type_object)) {
+        messages->variables = messages->list;
+        messages->list = json_object_get(rmt_json_get(messages->variables, "messages"));
+        json_object_object_del(messages->variables, "messages");
+    }
+    if (!json_object_is_type(messages->list, json_type_array))
+        return rmt_fail(err, RAMET_ERR_FORMAT,
+                        "a conversation is an array of messages, or an object with one as \"messages\"");
+    for (size_t i = 0; i < ramet_messages_count(messages); i++)
+        if (!json_object_is_type(json_object_array_get_idx(messages->list, i), json_type_object))
+            return rmt_fail(err, RAMET_ERR_FORMAT, "messages[%zu] is not an object", i);
+    return RAMET_OK;
+}
+
+ramet_status ramet_messages_parse(const char *json, size_t size, ramet_messages **out, ramet_error *err) {
+    RMT_REQUIRE(out, err);
+    *out = NULL;
+    RMT_REQUIRE(json, err);
+    ramet_messages *messages = rmt_calloc(1, sizeof *messages);
+    if (!messages) return rmt_fail_memory(err);
+    size_t mark = size >= 3 && !memcmp(json, "\xEF\xBB\xBF", 3) ? 3 : 0; /* Callers pass on files as they were saved. */
+    ramet_status status = read_conversation(messages, json + mark, size - mark, err);
+    if (status == RAMET_OK) *out = messages;
+    else ramet_messages_free(messages);
+    return status;
+}
+
+static bool add_text(json_object *object, const char *key, const char *text, size_t size) {
+    json_object *string = json_object_new_string_len(text, (int)size);
+    if (string && !json_object_object_add(object, key, string)) return true;
+    json_object_put(string);
+    return false;
+}
+
+ramet_status rmt_messages_add(ramet_messages *messages, const char *role, const char *content, size_t size,
+                              ramet_error *err) {
+    size_t role_size = strlen(role);
+    if (role_size + size > RMT_JSON_MAX_BYTES)
+        return rmt_fail(err, RAMET_ERR_LIMIT, "a message has %zu bytes; the limit is %d", role_size + size,
+                        RMT_JSON_MAX_BYTES);
+    RMT_TRY(rmt_utf8_check(role, role_size, "the role", err));
+    RMT_TRY(rmt_utf8_check(content, size, "the message", err));
+    json_object *message = json_object_new_object();
+    if (message && add_text(message, "role", role, role_size) &&
+        add_text(message, "content", size ? content : "", size) && !json_object_array_add(messages->list, message))
+        return RAMET_OK;
+    json_object_put(message);
+    return rmt_fail_memory(err);
+}
+
+ramet_status ramet_messages_add(ramet_messages *messages, const char *role, const char *content, ramet_error *err) {
+    RMT_REQUIRE(messages, err);
+    RMT_REQUIRE(role, err);
+    RMT_REQUIRE(content, err);
+    return rmt_messages_add(messages, role, content, strlen(content), err);
+}
+
+size_t ramet_messages_count(const ramet_messages *messages) {
+    return messages ? json_object_array_length(messages->list) : 0;
+}
+
+void ramet_messages_truncate(ramet_messages *messages, size_t count) {
+    size_t had = ramet_messages_count(messages);
+    if (count < had) json_object_array_del_idx(messages->list, count, had - count);
+}
+
+static const char *field(const ramet_messages *messages, size_t index, const char *key) {
+    return index < ramet_messages_count(messages) ? rmt_json_text(json_object_array_get_idx(messages->list, index), key)
+                                                  : NULL;
+}
+
+const char *ramet_messages_role(const ramet_messages *messages, size_t index) { return field(messages, index, "role"); }
+const char *ramet_messages_content(const ramet_messages *messages, size_t index) {
+    return field(messages, index, "content");
+}
+
+ramet_status rmt_messages_copy(const ramet_messages *messages, size_t count, ramet_messages **out, ramet_error *err) {
+    RMT_TRY(ramet_messages_create(out, err));
+    for (size_t i = 0; i < rmt_min(count, ramet_messages_count(messages)); i++) {
+        json_object *copy = NULL;
+        if (!json_object_deep_copy(json_object_array_get_idx(messages->list, i), &copy, NULL) &&
+            !json_object_array_add((*out)->list, copy))
+            continue;
+        json_object_put(copy);
+        ramet_messages_free(*out);
+        *out = NULL;
+        return rmt_fail_memory(err);
+    }
+    return RAMET_OK;
+}
+
+ramet_status ramet_messages_json(const ramet_messages *messages, char **json, ramet_error *err) {
+    RMT_REQUIRE(json, err);
+    *json = NULL;
+    RMT_REQUIRE(messages, err);
+    ramet_messages *copy = NULL; /* Which this thread alone may serialise. */
+    RMT_TRY(rmt_messages_copy(messages, SIZE_MAX, &copy, err));
+    size_t size = 0;
+    const char *text = json_object_to_json_string_length(copy->list, JSON_C_TO_STRING_NOSLASHESCAPE, &size);
+    if (text) *json = rmt_copy(text, size + 1, 1);
+    ramet_messages_free(copy);
+    return *json ? RAMET_OK : rmt_fail_memory(err);
+}

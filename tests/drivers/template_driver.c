@@ -1,0 +1,58 @@
+/* Renders conversations through the public calls. Each line of input is a JSON object with a "model", the text of a
+ * "chat" and "flags"; each line of output is one with the "text" and its "ids", or with a "status" and an "error". */
+#include "base/json.h"
+#include "ramet/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static ramet_status render(const ramet_tokenizer *tokenizer, json_object *request, json_object *reply,
+                           ramet_error *err) {
+    const char *chat = rmt_json_text(request, "chat");
+    ramet_messages *messages = NULL;
+    RMT_TRY(ramet_messages_parse(chat, strlen(chat), &messages, err));
+    char *text = NULL;
+    ramet_token *ids = NULL;
+    size_t size = 0, count = 0;
+    uint32_t flags = (uint32_t)json_object_get_int(rmt_json_get(request, "flags"));
+    ramet_status status = ramet_tokenizer_render(tokenizer, messages, flags, &text, &size, &ids, &count, err);
+    ramet_messages_free(messages);
+    RMT_TRY(status);
+    json_object *list = json_object_new_array();
+    for (size_t i = 0; i < count; i++) json_object_array_add(list, json_object_new_int(ids[i]));
+    json_object_object_add(reply, "ids", list);
+    json_object_object_add(reply, "text", json_object_new_string_len(text, (int)size));
+    ramet_free(text);
+    ramet_free(ids);
+    return RAMET_OK;
+}
+
+static ramet_status serve(const char *line, json_object *reply, ramet_error *err) {
+    json_object *request = NULL;
+    RMT_TRY(rmt_json_parse(line, strlen(line), &request, err));
+    ramet_tokenizer *tokenizer = NULL;
+    ramet_status status = ramet_tokenizer_open(rmt_json_text(request, "model"), &tokenizer, err);
+    if (status == RAMET_OK) status = render(tokenizer, request, reply, err);
+    ramet_tokenizer_close(tokenizer);
+    json_object_put(request);
+    return status;
+}
+
+int main(void) {
+    char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, stdin) > 0;) {
+        ramet_error err;
+        json_object *reply = json_object_new_object();
+        ramet_status status = serve(line, reply, &err);
+        if (status != RAMET_OK) {
+            json_object_object_add(reply, "status", json_object_new_string(ramet_status_name(status)));
+            json_object_object_add(reply, "error", json_object_new_string(err.message));
+        }
+        puts(json_object_to_json_string_ext(reply, JSON_C_TO_STRING_PLAIN));
+        fflush(stdout);
+        json_object_put(reply);
+    }
+    free(line);
+    return 0;
+}
