@@ -23,10 +23,8 @@ static bool is_long(const rmt_ort_model *model, size_t length) {
 
 /* How much of the mirror's state a model without pages can go on from. */
 static size_t find_resume_point(const rmt_ort_mirror *mirror, const rmt_feed *feed, span part) {
-    const rmt_ort_model *model = mirror->model;
-    if (is_long(model, mirror->tokens.count) != is_long(model, part.end)) return 0;
-    size_t common = rmt_ort_mirror_common(mirror, feed, part.scored);
-    return model->decoder.only_caches || common == mirror->tokens.count ? common : 0;
+    if (is_long(mirror->model, mirror->tokens.count) != is_long(mirror->model, part.end)) return 0;
+    return rmt_ort_mirror_reachable(mirror, rmt_ort_mirror_common(mirror, feed, part.scored));
 }
 
 /* Where the next run of the graph ends. */

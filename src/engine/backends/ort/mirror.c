@@ -27,6 +27,12 @@ size_t rmt_ort_mirror_common(const rmt_ort_mirror *mirror, const rmt_feed *feed,
     return common;
 }
 
+/* Going back over one run is enough to give the same logits twice, as the engine often asks, without a replay. */
+size_t rmt_ort_mirror_reachable(const rmt_ort_mirror *mirror, size_t most) {
+    if (mirror->model->decoder.only_caches || most == mirror->tokens.count) return most;
+    return mirror->earlier <= most ? mirror->earlier : 0;
+}
+
 /* ---- Layout ---- */
 
 /* A layer with a window slides its rows only when its buffer is full, and wants room for one window at least. Ours is
@@ -80,6 +86,7 @@ static bool lay_out(rmt_ort_mirror *mirror, size_t keep, size_t length, size_t r
         if (!state->is_cache) {
             if (!buffers->past && !allocate(buffers, state, 1, false)) return false;
             if (!keep) memset(buffers->past, 0, row_bytes(state));
+            else if (keep != mirror->tokens.count) swap_buffers(buffers);
         } else if (mirror->capacity != old_capacity) {
             if (!grow_cache(mirror, state, &change, buffers)) return false;
         } else if (change.to_rows != change.from_rows) {
@@ -121,6 +128,7 @@ ramet_status rmt_ort_mirror_seek(rmt_ort_mirror *mirror, const rmt_feed *feed, s
     if (!mirror->states) mirror->states = rmt_calloc(mirror->model->decoder.state_count, sizeof *mirror->states);
     if (!mirror->states || !rmt_vector_reserve(&mirror->tokens, feed->end) || !lay_out(mirror, keep, start, feed->end))
         return rmt_fail(err, RAMET_ERR_MEMORY, "out of memory for ONNX Runtime's state of %zu tokens", feed->end);
+    if (keep != mirror->tokens.count) mirror->earlier = 0;
     record_tokens(mirror, feed, keep, start);
     copy_rows(mirror, feed->pages, keep, start, FROM_PAGES);
     return RAMET_OK;
@@ -128,7 +136,8 @@ ramet_status rmt_ort_mirror_seek(rmt_ort_mirror *mirror, const rmt_feed *feed, s
 
 void rmt_ort_mirror_advance(rmt_ort_mirror *mirror, const rmt_feed *feed, size_t stop) {
     for (size_t i = 0; i < mirror->model->decoder.state_count; i++) swap_buffers(&mirror->states[i]);
-    record_tokens(mirror, feed, mirror->tokens.count, stop);
+    mirror->earlier = mirror->tokens.count;
+    record_tokens(mirror, feed, mirror->earlier, stop);
 }
 
 void rmt_ort_mirror_publish(const rmt_ort_mirror *mirror, const rmt_feed *feed) {

@@ -15,6 +15,7 @@ typedef struct {
     size_t capacity;                /* Rows that each head of a cache has memory for. */
     RMT_VECTOR(ramet_token) tokens; /* What the state was computed from. */
     uint64_t salt;
+    size_t earlier; /* The length before the last run. A state that is no cache is still there, in `present`. */
 } rmt_ort_mirror;
 
 /* Frees the buffers. The mirror is then empty, and ready for use. */
@@ -23,8 +24,11 @@ void rmt_ort_mirror_clear(rmt_ort_mirror *mirror);
 /* How many of the feed's first `limit` tokens the mirror starts with. */
 size_t rmt_ort_mirror_common(const rmt_ort_mirror *mirror, const rmt_feed *feed, size_t limit);
 
+/* The greatest length up to `most` that the mirror can go back to by itself. */
+size_t rmt_ort_mirror_reachable(const rmt_ort_mirror *mirror, size_t most);
+
 /* Makes the mirror hold the feed's first `start` tokens, with room for all of them. It keeps the state of the first
- * `keep`, and takes the rest from the pages. Clear the mirror if this fails. */
+ * `keep`, a reachable length, and takes the rest from the pages. Clear the mirror if this fails. */
 ramet_status rmt_ort_mirror_seek(rmt_ort_mirror *mirror, const rmt_feed *feed, size_t keep, size_t start,
                                  ramet_error *err);
 

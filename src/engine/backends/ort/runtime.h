@@ -10,8 +10,9 @@ enum { RMT_ORT_CONSTANTS(RMT_ORT_AS_ENUMERATOR) };
 
 /* Zeroed, it is closed. Once its graph is open nothing here changes, so workers share it. */
 typedef struct {
-#define RMT_ORT_AS_MEMBER(slot, result, name, ...) result (*name)(__VA_ARGS__); /* NOLINT(bugprone-macro-parentheses)  \
-                                                                                 */
+#define RMT_ORT_AS_MEMBER(slot, result, name, ...)                                                                     \
+    result (*name)(__VA_ARGS__); /* NOLINT(bugprone-macro-parentheses)                                                 \
+                                  */
     RMT_ORT_FUNCTIONS(RMT_ORT_AS_MEMBER)
     const char *version;
     OrtEnv *environment;
