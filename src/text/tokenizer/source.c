@@ -143,6 +143,8 @@ static int on_key(void *r, const unsigned char *text, size_t size) {
 static ramet_status parse(reader *r, size_t size) {
     yajl_status outcome = yajl_parse(r->parser, (const unsigned char *)r->text, size);
     size_t end = position(r);
+    if (outcome == yajl_status_ok && r->depth)
+        return rmt_fail(r->err, RAMET_ERR_FORMAT, "invalid JSON at byte %zu: the file is cut short", end);
     if (outcome == yajl_status_ok) outcome = yajl_complete_parse(r->parser);
     if (outcome == yajl_status_client_canceled) return r->status;
     if (outcome == yajl_status_error) {
