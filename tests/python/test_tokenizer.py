@@ -25,10 +25,10 @@ SCRIPTS = [
 SPACES = [*" " * 12, *"\t\n\n\r\v\f\x1c\x85\xa0\u1680\u180e\u2003\u200b\u2028\u2029\u202f\u3000\ufeff▁", "\r\n"]
 WORDS = [
     "the", "The", "then", "other", "THERE", "camelCase", "naïve", "nai\u0308ve", "İstanbul", "ΣΟΦΟΣ", "Straße", "ſ",
-    "'s", "'S", "'t", "'re", "'VE", "'m", "'ll", "'Ll", "'d", "’s", "don't", "0", "7", "42", "1234567", "3.14", "٣٤", "½",
+    "'s", "'S", "'t", "'re", "'VE", "'m", "'ll", "'Ll", "'d", "’s", "don't", "0", "7", "42", "1234567", "3.14",
     ".", ",", "...", "?!", "--", "_", "/", "$", "<", ">", "|", "^", "\0", "\ufffd", "<0x41>", "</w>", "##", "Ġ",
     "привет", "日本語", "한국어", "\u1112\u1161\u11ab", "가\u11a7", "a\u0323\u0307", "a\u0307\u0323", "\u0958", "ﷺ",
-    "👍🏽", "👨\u200d👩\u200d👧", "🇳🇴", "❤\ufe0f", "\U0010ffff", "aaaaaaa",
+    "👍🏽", "👨\u200d👩\u200d👧", "🇳🇴", "❤\ufe0f", "\U0010ffff", "aaaaaaa", "٣٤", "½",
 ]  # fmt: skip
 
 
@@ -85,7 +85,7 @@ def check_decoding(driver, path, oracle, lists, skip):
 
 
 def has_partly_broken_bytes(oracle, ids):
-    """`tokenizers` spoils a whole run of byte tokens for one bad byte, which a stream cannot: see docs/tokenizers.md."""
+    """`tokenizers` spoils a whole run of byte tokens for one bad byte. A stream cannot: see docs/tokenizers.md."""
     run = b""
     for token in [*filter(None, map(oracle.id_to_token, ids)), ""]:
         if re.fullmatch("<0x[0-9A-F]{2}>", token):
