@@ -206,6 +206,7 @@ TEST(a_damaged_file_is_refused_with_its_cause) {
         {MODEL("'vocab': {}, 'merges': {}"), "\"merges\" is not a list"},
         {MODEL("'vocab': {'a': -1}"), "'a' is not a count"},
         {MODEL("'vocab': {'a': 1.5}"), "'a' is not a count"},
+        {MODEL("'vocab': {'a': 1e1}"), "'a' is not a count"},
         {MODEL("'vocab': {'a': [0]}"), "'a' is not a count"},
         {MODEL("'vocab': {'a': 18446744073709551616}"), "'a' is not a count"},
         {MODEL("'vocab': {'a': 0, 'b': 0}"), "two tokens have the id 0"},

@@ -329,7 +329,7 @@ def test_every_long_established_character_is_normalised_as_in_tokenizers(driver,
     oracle = Tokenizer.from_str(plain)
     oracle.normalizer = getattr(normalizers, form)()
     oracle.save(str(tmp_path / "tokenizer.json"))
-    codes = [*range(0x3400), *range(0xF900, 0x1E000), *range(0x2F800, 0x30000)]
+    codes = [*range(0x3400), *range(0xAC00, 0xAF00), *range(0xF900, 0x1E000), *range(0x2F800, 0x30000)]
     text = "".join(chr(code) for code in codes if unicodedata.ucd_3_2_0.category(chr(code)) != "Cn")
     lines = [text[at : at + 50] for at in range(0, len(text), 50)]
     check_encoding(
