@@ -33,11 +33,11 @@ static ramet_status read_setting(const json_object *config, const char *key, dou
 
 /* Where sampling is off its settings are only the exporter's habit, and are left out. */
 static ramet_status read_sampling(rmt_package *package, const json_object *config, ramet_error *err) {
-    bool samples = false;
+    bool samples = package->temperature > 0;
     RMT_TRY(read_setting(config, "repetition_penalty", 1000, &package->repetition_penalty, err));
     RMT_TRY(rmt_json_flag(config, "do_sample", &samples, err));
+    if (samples != (package->temperature > 0)) package->temperature = samples ? 1 : 0;
     if (!samples) return RAMET_OK;
-    package->temperature = 1;
     RMT_TRY(read_setting(config, "temperature", 1000, &package->temperature, err));
     RMT_TRY(read_setting(config, "top_p", 1, &package->top_p, err));
     RMT_TRY(read_setting(config, "min_p", 1, &package->min_p, err));

@@ -102,5 +102,5 @@ void rmt_import_group_query_attention(rmt_onnx_step *step) {
     } else rmt_onnx_integer(step, "rotary_interleaved", 0); /* Means nothing then. */
     step->outputs[0] =
         rmt_onnx_result(rmt_emit(step->graph, RMT_OP_ATTENTION, .inputs = {qkv[QUERY], qkv[KEY], qkv[VALUE]},
-                                 .attributes.attention = {heads, kv_heads, scale}));
+                                 .attributes.attention = {.heads = heads, .kv_heads = kv_heads, .scale = scale}));
 }

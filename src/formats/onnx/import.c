@@ -117,7 +117,8 @@ static ramet_status run_step(importer *im, const rmt_onnx_operator *op, rmt_onnx
 static ramet_status advance(importer *im, const rmt_onnx_node *node, ramet_error *err) {
     const rmt_onnx_operator *op = rmt_onnx_operator_of(node);
     if (!op)
-        return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "operator %.60s%s%.100s is not supported", node->domain,
+        return rmt_fail(err, RAMET_ERR_UNSUPPORTED,
+                        "operator %.60s%s%.100s is not supported; the ort backend may run it", node->domain,
                         *node->domain ? "." : "", node->type);
     if (node->outputs.count > RMT_ONNX_MAX_ARITY || node->attribute_count > RMT_ONNX_MAX_ATTRIBUTES)
         return rmt_fail(err, RAMET_ERR_LIMIT, "more than %d outputs or %d attributes", RMT_ONNX_MAX_ARITY,
