@@ -30,6 +30,16 @@ find_library(NANOPB protobuf-nanopb REQUIRED)
 # The library. Its objects are built once, for the shared and the static form.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
+# Each instruction set's kernels are one file with its own flags, and are called only where the processor has them.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  list(FILTER sources EXCLUDE REGEX "/src/kernels/x86/")
+else()
+  list(FILTER sources EXCLUDE REGEX "/src/kernels/arm/")
+endif()
+set_source_files_properties(src/kernels/x86/avx2.c PROPERTIES COMPILE_FLAGS "-mavx2 -mfma -mf16c")
+set_source_files_properties(src/kernels/x86/avx512.c PROPERTIES COMPILE_FLAGS
+                            "-mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma -mf16c")
+set_source_files_properties(src/kernels/arm/neon.c PROPERTIES COMPILE_FLAGS "-march=armv8.2-a+dotprod")
 add_library(ramet_objects OBJECT ${sources})
 target_include_directories(ramet_objects PUBLIC include PRIVATE src)
 target_compile_definitions(ramet_objects PRIVATE RMT_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,50 @@
+/* Constants and scalar steps that the reference and its variants must have in common to give the same bits. */
+#ifndef RMT_KERNELS_ARITHMETIC_H
+#define RMT_KERNELS_ARITHMETIC_H
+
+#include "kernels/kernels.h"
+
+#include <math.h>
+
+/* Adding this to a small float rounds it to an integer, which then stands in the sum's low bits. Unlike a conversion,
+ * it does the same on every processor even for a NaN. */
+#define RMT_ROUNDER 0x1.8p23F
+
+/* exp(x) = 2^n exp(r), with r = x - n ln 2 and a Taylor series for exp(r). Below the least argument the result is 0,
+ * long before it would be a slow denormal. */
+#define RMT_EXP_LEAST (-80.0F)
+#define RMT_EXP_MOST 80.0F
+#define RMT_LOG2_E 0x1.715476p0F
+#define RMT_LN2_HIGH 0x1.62e43p-1F
+#define RMT_LN2_LOW (-0x1.05c61p-29F)
+#define RMT_EXP_SERIES                                                                                                 \
+    { 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1, 1 }
+
+static inline float rmt_fold_sums(float *partial) {
+    for (size_t half = RMT_PANEL / 2; half; half /= 2)
+        for (size_t i = 0; i < half; i++) partial[i] += partial[i + half];
+    return partial[0];
+}
+
+static inline float rmt_rms_factor(float sum_of_squares, size_t n, float epsilon) {
+    return 1 / sqrtf(sum_of_squares / (float)n + epsilon);
+}
+
+/* What scales a block whose largest magnitude is `peak` into [-127, 127]. */
+static inline float rmt_quantize_factor(float peak) { return peak > 1e-30F ? 127 / peak : 0; }
+
+/* The sum of a block's activations. */
+static inline float rmt_row_block_sum(const rmt_row_block *block) {
+    return block->scale * ((float)block->offset * -0.125F);
+}
+
+extern const rmt_kernels rmt_kernels_scalar, rmt_kernels_avx2, rmt_kernels_avx512, rmt_kernels_neon;
+
+/* The table of a file that defines every kernel under its own name. */
+#define RMT_KERNEL_TABLE(isa)                                                                                          \
+    {                                                                                                                  \
+        isa, product_float, product_q4, product_q8, add_mins, quantize, to_f16, add, mul, sigmoid, silu_gate, scale,   \
+            blend, rotate, rms_norm, exp_sum, max                                                                      \
+    }
+
+#endif

@@ -1,0 +1,156 @@
+/* Vector kernels over one row: elementwise functions, norms, softmax's parts and quantisation. See lanes.h. */
+#ifndef RMT_KERNELS_VECTOR_ROWS_H
+#define RMT_KERNELS_VECTOR_ROWS_H
+
+#include "kernels/vector/lanes.h"
+
+/* The vector at x[i] of an array of n, with `fill` in the lanes past its end. */
+INLINE floats get_or(const float *x, size_t i, size_t n, float fill) {
+    if (__builtin_expect(i + LANES <= n, 1)) return load(x + i);
+    float lanes[LANES];
+    for (size_t lane = 0; lane < LANES; lane++) lanes[lane] = i + lane < n ? x[i + lane] : fill;
+    return load(lanes);
+}
+
+INLINE floats get(const float *x, size_t i, size_t n) { return get_or(x, i, n, 0); }
+
+INLINE void put(float *out, size_t i, size_t n, floats value) {
+    if (__builtin_expect(i + LANES <= n, 1)) {
+        store(out + i, value);
+        return;
+    }
+    float lanes[LANES];
+    store(lanes, value);
+    for (size_t lane = 0; i + lane < n; lane++) out[i + lane] = lanes[lane];
+}
+
+/* rmt_fold_sums, with the halves that are whole vectors folded as such. */
+INLINE float fold(floats partial[PANEL_VECTORS]) {
+    RMT_UNROLL
+    for (size_t half = PANEL_VECTORS / 2; half; half /= 2)
+        for (size_t v = 0; v < half; v++) partial[v] += partial[v + half];
+    floats sums = partial[0];
+    RMT_UNROLL
+    for (size_t half = LANES / 2; half; half /= 2)
+        for (size_t lane = 0; lane < half; lane++) sums[lane] += sums[lane + half];
+    return sums[0];
+}
+
+INLINE floats exponential(floats x) {
+    static const float series[] = RMT_EXP_SERIES;
+    ints vanishes = x<splat(RMT_EXP_LEAST), is_large = x> splat(RMT_EXP_MOST);
+    x = (floats)(((ints)x & ~is_large) | ((ints)splat(RMT_EXP_MOST) & is_large));
+    floats rounded = fused(x, splat(RMT_LOG2_E), splat(RMT_ROUNDER)), twos = rounded - RMT_ROUNDER;
+    floats rest = fused(twos, splat(-RMT_LN2_LOW), fused(twos, splat(-RMT_LN2_HIGH), x)), sum = splat(series[0]);
+    RMT_UNROLL
+    for (size_t i = 1; i < RMT_COUNT(series); i++) sum = fused(sum, rest, splat(series[i]));
+    return (floats)((ints)(sum * (floats)(((words)rounded + 127) << 23)) & ~vanishes);
+}
+
+INLINE floats logistic(floats x) { return 1 / (1 + exponential(-x)); }
+
+static void add(float *out, const float *a, const float *b, size_t n) {
+    for (size_t i = 0; i < n; i += LANES) put(out, i, n, get(a, i, n) + get(b, i, n));
+}
+
+static void mul(float *out, const float *a, const float *b, size_t n) {
+    for (size_t i = 0; i < n; i += LANES) put(out, i, n, get(a, i, n) * get(b, i, n));
+}
+
+static void sigmoid(float *out, const float *x, size_t n) {
+    for (size_t i = 0; i < n; i += LANES) put(out, i, n, logistic(get(x, i, n)));
+}
+
+static void silu_gate(float *out, const float *gate, const float *x, size_t n) {
+    for (size_t i = 0; i < n; i += LANES) {
+        floats g = get(gate, i, n);
+        put(out, i, n, g * logistic(g) * get(x, i, n));
+    }
+}
+
+static void scale(float *out, const float *x, float factor, size_t n) {
+    for (size_t i = 0; i < n; i += LANES) put(out, i, n, get(x, i, n) * factor);
+}
+
+static void blend(float *out, float keep, const float *x, float factor, size_t n) {
+    for (size_t i = 0; i < n; i += LANES) put(out, i, n, fused(get(out, i, n), splat(keep), get(x, i, n) * factor));
+}
+
+static void rotate(float *out, const float *x, const float *cos, const float *sin, size_t n) {
+    for (size_t i = 0; i < n; i += LANES) {
+        floats a = get(x, i, n), b = get(x + n, i, n), c = get(cos, i, n), s = get(sin, i, n);
+        put(out, i, n, a * c - b * s);
+        put(out + n, i, n, b * c + a * s);
+    }
+}
+
+static void rms_norm(float *out, const float *x, const float *gain, float epsilon, size_t n) {
+    floats partial[PANEL_VECTORS] = {0};
+    for (size_t i = 0; i < n; i += RMT_PANEL) {
+        RMT_UNROLL
+        for (size_t v = 0; v < PANEL_VECTORS; v++) {
+            floats value = get(x, i + v * LANES, n);
+            partial[v] = fused(value, value, partial[v]);
+        }
+    }
+    float factor = rmt_rms_factor(fold(partial), n, epsilon);
+    for (size_t i = 0; i < n; i += LANES) put(out, i, n, get(x, i, n) * factor * get(gain, i, n));
+}
+
+static float exp_sum(float *out, const float *x, float shift, size_t n) {
+    floats partial[PANEL_VECTORS] = {0};
+    for (size_t i = 0; i < n; i += RMT_PANEL) {
+        RMT_UNROLL
+        for (size_t v = 0; v < PANEL_VECTORS; v++) {
+            floats value = exponential(get_or(x, i + v * LANES, n, -INFINITY) - shift);
+            put(out, i + v * LANES, n, value);
+            partial[v] += value;
+        }
+    }
+    return fold(partial);
+}
+
+static float max(const float *x, size_t n) {
+    floats even = splat(-INFINITY), odd = even;
+    for (size_t i = 0; i < n; i += 2 * LANES) {
+        even = larger(get_or(x, i, n, -INFINITY), even);
+        odd = larger(get_or(x, i + LANES, n, -INFINITY), odd);
+    }
+    return largest_lane(larger(even, odd)) + 0;
+}
+
+static void to_f16(uint16_t *out, const float *x, size_t n) {
+    size_t i = 0;
+    for (; i + LANES <= n; i += LANES) store_f16(out + i, load(x + i));
+    for (; i < n; i++) out[i] = rmt_to_f16(x[i]);
+}
+
+INLINE void quantize_blocks(uint8_t *out, const float *x, size_t n, const size_t block) {
+    for (size_t start = 0; start < n; start += block, out += rmt_row_block_bytes(block)) {
+        floats values[RMT_BLOCK / LANES], peaks = {0};
+        RMT_UNROLL
+        for (size_t v = 0; v < block / LANES; v++) {
+            values[v] = get(x, start + v * LANES, n);
+            peaks = larger((floats)((ints)values[v] & INT32_MAX), peaks);
+        }
+        rmt_row_block *result = (rmt_row_block *)out;
+        float peak = largest_lane(peaks);
+        floats factor = splat(rmt_quantize_factor(peak));
+        ints sums = {0};
+        RMT_UNROLL
+        for (size_t v = 0; v < block / LANES; v++) {
+            ints q = (ints)((words)fused(values[v], factor, splat(RMT_ROUNDER)) << 24) >> 24;
+            store_i8(result->q + v * LANES, q);
+            sums += q;
+        }
+        result->scale = peak / 127;
+        result->offset = -8 * sum_lanes(sums);
+    }
+}
+
+static void quantize(uint8_t *out, const float *x, size_t n, size_t block) {
+    if (block == RMT_BLOCK) quantize_blocks(out, x, n, RMT_BLOCK);
+    else quantize_blocks(out, x, n, RMT_BLOCK / 2);
+}
+
+#endif

@@ -1,0 +1,63 @@
+#include "tensor/graph.h"
+
+void rmt_graph_free(rmt_graph *graph) {
+    rmt_arena_free(&graph->arena);
+    rmt_free(graph->order.items);
+    *graph = (rmt_graph){0};
+}
+
+static ramet_status check_and_copy(rmt_graph *graph, const rmt_node *node, rmt_node **out) {
+    const rmt_op_info *info = &rmt_ops[node->op];
+    for (size_t i = 0; i < RMT_MAX_INPUTS; i++)
+        if (node->inputs[i] ? i >= info->most_inputs : i < info->least_inputs)
+            return rmt_fail(graph->err, RAMET_ERR_FORMAT, "%s has the wrong number of inputs", info->name);
+    if (graph->node_count == RMT_MAX_NODES)
+        return rmt_fail(graph->err, RAMET_ERR_LIMIT, "the graph has more than %d nodes", RMT_MAX_NODES);
+    rmt_node *copy = rmt_arena_alloc(&graph->arena, 1, sizeof *copy);
+    if (!copy) return rmt_fail_memory(graph->err);
+    *copy = (rmt_node){.op = node->op, .attributes = node->attributes};
+    memcpy(copy->inputs, node->inputs, sizeof copy->inputs);
+    ramet_status status = info->shape(copy, graph->err);
+    RMT_TRY(rmt_within(graph->err, status, "%s", info->name));
+    graph->node_count++;
+    *out = copy;
+    return RAMET_OK;
+}
+
+rmt_node *rmt_graph_add(rmt_graph *graph, const rmt_node *node) {
+    rmt_node *added = NULL;
+    if (graph->status == RAMET_OK) graph->status = check_and_copy(graph, node, &added);
+    return added;
+}
+
+static rmt_node *unvisited_input(const rmt_node *node, size_t sort) {
+    for (size_t i = 0; i < RMT_MAX_INPUTS; i++)
+        if (node->inputs[i] && node->inputs[i]->visit != sort) return node->inputs[i];
+    return NULL;
+}
+
+ramet_status rmt_graph_sort(rmt_graph *graph) {
+    RMT_TRY(graph->status);
+    if (!rmt_vector_reserve(&graph->order, graph->node_count)) return graph->status = rmt_fail_memory(graph->err);
+
+    /* Depth first. A node is on the stack or in the order but never in both, so the stack grows down from the end of
+     * the same array. */
+    rmt_node **nodes = graph->order.items;
+    size_t sort = ++graph->sorts, done = 0, top = graph->node_count;
+    (nodes[--top] = graph->output)->visit = sort;
+    while (top < graph->node_count) {
+        rmt_node *node = nodes[top], *input = unvisited_input(node, sort);
+        if (input) {
+            (nodes[--top] = input)->visit = sort;
+            continue;
+        }
+        top++;
+        node->index = done;
+        node->uses = 0;
+        nodes[done++] = node;
+        for (size_t i = 0; i < RMT_MAX_INPUTS; i++)
+            if (node->inputs[i]) node->inputs[i]->uses++;
+    }
+    graph->order.count = done;
+    return RAMET_OK;
+}
