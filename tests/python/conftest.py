@@ -1,11 +1,13 @@
 """Options and fixtures that every Python test shares."""
 
+import json
 import os
 import subprocess
 from importlib.metadata import files
 from pathlib import Path
 
 import models
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -70,3 +72,30 @@ def smol_135m():
 @pytest.fixture(scope="session")
 def smol_135m_int4(smol_135m):
     return models.export(smol_135m, "int4")
+
+
+@pytest.fixture
+def score(ramet_cli, tmp_path):
+    """Gives the token ids of a fixed text, and a model's logits after each."""
+
+    def run(model, *flags, kv="f32"):
+        text, logits = tmp_path / "scored.txt", tmp_path / "logits.npy"
+        text.write_text(models.TEXT)
+        done = ramet_cli("score", model, text, "--json", "--logits", logits, "--kv", kv, "--threads", 1, *flags)
+        return json.loads(done.stdout)["token_ids"], np.load(logits)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def read_package(build):
+    """Reads a model into a graph without running it. Gives what tests/drivers/package_driver.c says of it."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen([build / "tests/package_driver"], **pipes) as driver:
+
+        def read(model):
+            print(model, file=driver.stdin, flush=True)
+            return json.loads(driver.stdout.readline())
+
+        yield read
+    assert driver.returncode == 0

@@ -128,3 +128,8 @@ def snapshot(name):
     if all(isinstance(path, str) for path in found):
         return Path(found[0]).parent
     return Path(snapshot_download(name, allow_patterns=[*files, "special_tokens_map.json"]))
+
+
+def edit_json(file, **changes):
+    """For a config in a test's own copy of a model."""
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
