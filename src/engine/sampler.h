@@ -22,12 +22,13 @@ typedef struct {
     size_t length, turn_start;  /* This turn's own tokens are those from `turn_start`. */
 } rmt_draw;
 
-/* Allocates nothing. Fails only where nothing can be drawn: the logits are not numbers, or every token is banned. */
+/* Allocates nothing. Fails only where nothing can be drawn: a logit is NaN or +infinity, or all are banned. */
 ramet_status rmt_sample(rmt_sampler *sampler, const rmt_draw *draw, const float *logits, ramet_token *out,
                         ramet_error *err);
 
 /* Scores `token` under the plain softmax of `logits`, and writes the `top_count` likeliest tokens, best first, with
- * their log-probabilities. Among equal logits the lowest id comes first, as in greedy decoding. */
+ * their log-probabilities. Among equal logits the lowest id comes first, as in greedy decoding. Logits that
+ * rmt_sample would refuse give a log-probability of NaN. */
 ramet_token_score rmt_score(rmt_sampler *sampler, const float *logits, ramet_token token, ramet_token_value *top,
                             size_t top_count);
 
