@@ -53,6 +53,8 @@ foreach(library ramet_shared ramet_static)
 endforeach()
 target_link_options(ramet_shared PRIVATE LINKER:--exclude-libs,ALL)
 
+add_subdirectory(python)
+
 if(RAMET_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from importlib.metadata import files
 from pathlib import Path
 
@@ -20,6 +21,10 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 def pytest_addoption(parser):
     parser.addoption("--build", default=ROOT / "build/release", type=Path, help="the build folder to test")
+
+
+def pytest_configure(config):
+    sys.path.insert(0, str(config.getoption("--build").resolve() / "python"))  # Where CMake stages the package.
 
 
 @pytest.fixture(scope="session")

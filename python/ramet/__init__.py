@@ -1,0 +1,32 @@
+"""Ramet: a runtime for generative models, whose conversations rewind, fork and save. Start from `Engine`."""
+
+from ._abi import lib as _lib
+from ._engine import Engine, EngineStats
+from ._errors import BatchError, Error, Status
+from ._generation import Event, GenerateOptions, Result
+from ._model import Model, ModelInfo, ModelOptions
+from ._session import Checkpoint, Score, Session
+from ._stream import Stream
+from ._text import Messages, Tokenizer
+
+__version__: str = _lib.ramet_version().decode()
+
+__all__ = [
+    "BatchError",
+    "Checkpoint",
+    "Engine",
+    "EngineStats",
+    "Error",
+    "Event",
+    "GenerateOptions",
+    "Messages",
+    "Model",
+    "ModelInfo",
+    "ModelOptions",
+    "Result",
+    "Score",
+    "Session",
+    "Status",
+    "Stream",
+    "Tokenizer",
+]
