@@ -101,9 +101,8 @@ const char *rmt_file_text(const rmt_file *file, size_t *size) {
     return (const char *)file->data + mark;
 }
 
-void rmt_file_release(const void *data, size_t size) {
-    size_t into_page = (uintptr_t)data % (size_t)sysconf(_SC_PAGESIZE);
-    if (size) madvise((char *)data - into_page, size + into_page, MADV_DONTNEED);
+void rmt_file_release(const rmt_file *file) {
+    if (file->size) madvise((void *)file->data, file->size, MADV_DONTNEED);
 }
 
 struct rmt_writer {
@@ -166,10 +165,4 @@ ramet_status rmt_writer_finish(rmt_writer *writer, ramet_error *err) {
     rmt_free(folder);
     writer_free(writer);
     return status;
-}
-
-void rmt_writer_abandon(rmt_writer *writer) {
-    fclose(writer->stream);
-    unlink(writer->temporary);
-    writer_free(writer);
 }

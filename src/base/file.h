@@ -36,8 +36,8 @@ void rmt_file_close(rmt_file *file);
 /* The file's text, which ends in no NUL, without a byte-order mark. */
 const char *rmt_file_text(const rmt_file *file, size_t *size);
 
-/* Takes the pages under part of a mapped file out of this process's memory. They come back if they are read again. */
-void rmt_file_release(const void *data, size_t size);
+/* Takes the pages of a mapped file out of this process's memory. They come back if they are read again. */
+void rmt_file_release(const rmt_file *file);
 
 /* Replaces a file atomically: writes go to a temporary file beside it, which a successful finish syncs and renames.
  * The first failed write is remembered, and reported by finish. */
@@ -45,6 +45,5 @@ typedef struct rmt_writer rmt_writer;
 ramet_status rmt_writer_open(const char *path, rmt_writer **out, ramet_error *err);
 void rmt_writer_put(rmt_writer *writer, const void *data, size_t size);
 ramet_status rmt_writer_finish(rmt_writer *writer, ramet_error *err); /* Frees the writer, also when it fails. */
-void rmt_writer_abandon(rmt_writer *writer);
 
 #endif

@@ -13,6 +13,9 @@ void *rmt_copy(const void *items, size_t count, size_t size);
 char *rmt_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void rmt_free(void *memory);
 
+/* Asks for huge pages under a large block that has not been touched yet. It is only advice. */
+void rmt_prefer_huge_pages(void *memory, size_t size);
+
 /* Makes room for `count` items in the array at *items_address, growing it by half or more. On failure it is intact. */
 bool rmt_reserve(void *items_address, size_t *capacity, size_t count, size_t size);
 

@@ -157,8 +157,7 @@ static ramet_status describe(const tensor *found, size_t rows, size_t depth, rmt
     if (found->rank != rank || memcmp(found->shape, wanted, rank * sizeof *wanted) != 0)
         return rmt_fail(err, RAMET_ERR_FORMAT, "its shape is [%s], but config.json makes it [%s]",
                         spell(found->shape, found->rank).text, spell(wanted, rank).text);
-    *out = (rmt_stored){
-        .rows = rmt_max(rows, 1), .depth = depth, .data = found->data, .dtype = (rmt_dtype)dtype, .mapped = true};
+    *out = (rmt_stored){.rows = rmt_max(rows, 1), .depth = depth, .data = found->data, .dtype = (rmt_dtype)dtype};
     if (!rmt_mul(out->rows, depth, &size) || !rmt_mul(size, rmt_dtype_size(out->dtype), &size) || size != found->size)
         return rmt_fail(err, RAMET_ERR_FORMAT, "its %zu bytes do not fit its shape and type", found->size);
     return RAMET_OK;

@@ -1,20 +1,17 @@
 #include "kernels/pack.h"
 
-#include "base/file.h"
 #include "kernels/fit.h"
 
 static size_t stored_blocks(const rmt_stored *stored) { return rmt_div_up(stored->depth, stored->block); }
 
 /* Whether f16 holds every scale. It usually does, since most checkpoints have 8 bits of mantissa. */
 static bool scales_fit_f16(const rmt_stored *stored) {
-    size_t count = stored->rows * stored_blocks(stored), i = 0;
-    if (stored->dtype == RMT_F16) return true;
-    for (; i < count; i++) {
+    size_t count = stored->dtype == RMT_F16 ? 0 : stored->rows * stored_blocks(stored);
+    for (size_t i = 0; i < count; i++) {
         float scale = rmt_load_float(stored->dtype, stored->scales, i);
-        if (rmt_from_f16(rmt_to_f16(scale)) != scale) break;
+        if (rmt_from_f16(rmt_to_f16(scale)) != scale) return false;
     }
-    if (stored->mapped) rmt_file_release(stored->scales, i * rmt_dtype_size(stored->dtype));
-    return i == count;
+    return true;
 }
 
 rmt_layout rmt_layout_for(const rmt_stored *stored, unsigned bits) {
@@ -123,21 +120,4 @@ void rmt_pack(const rmt_layout *layout, uint8_t *panel, size_t column, const rmt
             else read_and_fit(&plain, stored, row + i, start, n, layout->bits);
             write_block(layout, panel, column + i, &plain);
         }
-}
-
-static void release_rows(const void *array, size_t row_bytes, size_t row, size_t count) {
-    rmt_file_release((const uint8_t *)array + row * row_bytes, count * row_bytes);
-}
-
-void rmt_stored_release(const rmt_stored *stored, size_t row, size_t count) {
-    if (!stored->mapped) return;
-    size_t size = rmt_dtype_size(stored->dtype);
-    if (stored->bits) {
-        release_rows(stored->data, stored->row_bytes, row, count);
-        release_rows(stored->scales, stored_blocks(stored) * size, row, count);
-    } else if (stored->transposed) { /* Its rows are spread over all of it. */
-        release_rows(stored->data, stored->depth * size, 0, stored->rows);
-    } else {
-        release_rows(stored->data, stored->depth * size, row, count);
-    }
 }

@@ -11,7 +11,6 @@ typedef struct {
     const void *data;
     rmt_dtype dtype; /* Of the weights if `bits` is 0, else of the scales: F32, F16 or BF16. */
     bool transposed; /* Float weights only: stored [depth][rows]. */
-    bool mapped;     /* `data` and `scales` lie in a mapped file, whose pages may be released once they are read. */
 
     /* Quantised weights are (q - zero) * scale, with one zero and one scale for each `block` (a power of two from 16)
      * along a row. Rows are `row_bytes` apart, and neighbours share a byte, low bits first. */
@@ -33,8 +32,5 @@ bool rmt_layout_merge(rmt_layout *layout, const rmt_layout *other);
 /* Packs `count` rows of `stored`, from `row`, as the columns from `column` of a zeroed panel. */
 void rmt_pack(const rmt_layout *layout, uint8_t *panel, size_t column, const rmt_stored *stored, size_t row,
               size_t count);
-
-/* Drops `count` rows, from `row`, from the process's memory if they are mapped. They can still be read. */
-void rmt_stored_release(const rmt_stored *stored, size_t row, size_t count);
 
 #endif

@@ -26,13 +26,11 @@ static void multiply_quantized(const rmt_call *call, const rmt_layout *layout, c
     if (layout->has_mins) call->kernels->add_mins(layout, panel, x, count, tile);
 }
 
-static size_t columns_per_panel(const rmt_packed *matrix) { return matrix->gated ? RMT_PANEL / 2 : RMT_PANEL; }
-
 static void run_task(const void *context, size_t index, size_t thread) {
     (void)thread;
     const rmt_call *call = context;
     const rmt_packed *matrix = &call->node->inputs[1]->attributes.packed;
-    size_t per_panel = columns_per_panel(matrix), panels = rmt_div_up(matrix->columns, per_panel);
+    size_t per_panel = rmt_packed_panel_width(matrix), panels = rmt_packed_panels(matrix);
     size_t first_row = index / panels * BAND, count = rmt_min(BAND, call->rows - first_row);
     size_t column = index % panels * per_panel, width = rmt_min(per_panel, matrix->columns - column);
 
@@ -51,7 +49,6 @@ static void run_task(const void *context, size_t index, size_t thread) {
 }
 
 void rmt_run_packed_linear(const rmt_call *call) {
-    const rmt_packed *matrix = &call->node->inputs[1]->attributes.packed;
-    size_t panels = rmt_div_up(matrix->columns, columns_per_panel(matrix));
+    size_t panels = rmt_packed_panels(&call->node->inputs[1]->attributes.packed);
     rmt_pool_for(call->pool, rmt_div_up(call->rows, BAND) * panels, run_task, call);
 }

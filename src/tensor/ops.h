@@ -23,7 +23,7 @@
  *   take_rows(x, indices)
  *   quantize(x)                rows of rmt_row_block; rms_norm gives the same where attributes.norm.block is set
  *   packed_gather(packed, ids)
- *   packed_linear(x, packed, bias?, residual?)   with a gated matrix, silu(x gate) * (x up) */
+ *   packed_linear(x, packed, a?, b?)   the product, or silu(x gate) * (x up) if it is gated; plus a, plus b */
 #define RMT_OPS(X) /* id, name, least and most inputs, shape rule, kernel, scratch rule */                             \
     X(RMT_OP_INPUT, "input", 0, 0, rmt_shape_input, NULL, NULL)                                                        \
     X(RMT_OP_CONSTANT, "constant", 0, 0, rmt_shape_constant, NULL, NULL)                                               \
@@ -64,6 +64,14 @@ typedef struct {
     rmt_layout layout;
     const uint8_t *panels;
 } rmt_packed;
+
+/* How many of the result's columns a panel gives. */
+static inline size_t rmt_packed_panel_width(const rmt_packed *matrix) {
+    return matrix->gated ? RMT_PANEL / 2 : RMT_PANEL;
+}
+static inline size_t rmt_packed_panels(const rmt_packed *matrix) {
+    return rmt_div_up(matrix->columns, rmt_packed_panel_width(matrix));
+}
 
 typedef union {
     rmt_input input;

@@ -8,21 +8,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void expect_mapped(const rmt_package *package, const void *data, size_t size) {
+static void expect_within_its_file(const rmt_package *package, const void *data, size_t size) {
     for (size_t i = 0; i < package->files.count; i++) {
         const rmt_file *file = &package->files.items[i];
         size_t offset = (uintptr_t)data - (uintptr_t)file->data;
-        if (offset <= file->size && size <= file->size - offset) return;
+        if (offset < file->size && size > file->size - offset) abort();
     }
-    abort();
 }
 
 static void check_constant(const rmt_package *package, const rmt_stored *stored) {
-    if (!stored->mapped) return;
     size_t item_size = rmt_dtype_size(stored->dtype);
-    expect_mapped(package, stored->data, stored->rows * (stored->bits ? stored->row_bytes : stored->depth * item_size));
+    expect_within_its_file(package, stored->data,
+                           stored->rows * (stored->bits ? stored->row_bytes : stored->depth * item_size));
     if (stored->bits)
-        expect_mapped(package, stored->scales, stored->rows * rmt_div_up(stored->depth, stored->block) * item_size);
+        expect_within_its_file(package, stored->scales,
+                               stored->rows * rmt_div_up(stored->depth, stored->block) * item_size);
 }
 
 static bool same(const rmt_stored *a, const rmt_stored *b) {

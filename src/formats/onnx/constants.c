@@ -56,7 +56,6 @@ static ramet_status decode(rmt_graph *graph, const rmt_onnx_tensor *tensor, size
     bool floats = tensor->type == RMT_ONNX_FLOAT;
     uint32_t field = floats ? FLOAT_DATA : tensor->type == RMT_ONNX_INT64 ? INT64_DATA : INT32_DATA;
     constant->data = items;
-    constant->mapped = false;
     if (rmt_proto_numbers(tensor->message, field, floats, items, item_size, count) == count) return RAMET_OK;
     return fail_size(graph->err, size);
 }
@@ -65,8 +64,7 @@ static ramet_status find_data(rmt_package *package, rmt_graph *graph, const rmt_
                               rmt_onnx_constant *constant) {
     if (!bits_of(tensor->type))
         return rmt_fail(graph->err, RAMET_ERR_UNSUPPORTED, "element type %zu is not supported", (size_t)tensor->type);
-    *constant = (rmt_onnx_constant){
-        .type = (rmt_onnx_type)tensor->type, .rank = tensor->rank, .count = tensor->count, .mapped = true};
+    *constant = (rmt_onnx_constant){.type = (rmt_onnx_type)tensor->type, .rank = tensor->rank, .count = tensor->count};
     memcpy(constant->shape, tensor->shape, sizeof constant->shape);
     size_t size = rmt_div_up(tensor->count * bits_of(tensor->type), 8);
     if (tensor->location) return find_external(package, tensor, size, constant, graph->err);

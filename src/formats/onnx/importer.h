@@ -15,7 +15,6 @@ typedef struct {
     rmt_onnx_type type;
     size_t rank, shape[RMT_ONNX_MAX_RANK], count;
     const uint8_t *data;
-    bool mapped;
     bool transposed; /* A matrix whose data lies as that of its transpose does. */
 } rmt_onnx_constant;
 

@@ -30,11 +30,10 @@ static rmt_stored read_format(rmt_onnx_step *step, size_t default_block) {
     return (rmt_stored){.bits = known ? (uint8_t)bits : 8, .block = block};
 }
 
-static void read_scales(rmt_onnx_step *step, size_t input, const rmt_onnx_constant *weights, rmt_stored *stored) {
+static void read_scales(rmt_onnx_step *step, size_t input, rmt_stored *stored) {
     const rmt_onnx_constant *scales = per_row(step, input, stored->rows, blocks_in_row(stored));
     stored->scales = scales->data;
     stored->dtype = rmt_onnx_float_type(step, scales);
-    stored->mapped = weights->mapped && scales->mapped;
 }
 
 static void read_zeros(rmt_onnx_step *step, size_t input, rmt_stored *stored) {
@@ -67,7 +66,7 @@ void rmt_import_matmul_nbits(rmt_onnx_step *step) {
     stored.depth = rmt_onnx_size(step, "K", 1, 0);
     stored.row_bytes = bytes_for(&stored, blocks_in_row(&stored) * stored.block);
     stored.data = bytes_per_row(step, B, stored.rows, stored.row_bytes);
-    read_scales(step, SCALES, rmt_onnx_constant_at(step, B), &stored);
+    read_scales(step, SCALES, &stored);
     read_zeros(step, ZEROS, &stored);
     if (rmt_onnx_has(step, GROUPS)) check_groups(step, GROUPS, &stored);
 
@@ -111,7 +110,7 @@ void rmt_import_gather_quantized(rmt_onnx_step *step) {
     stored.depth = stored.row_bytes * 8 / stored.bits;
     stored.data = table->data;
     stored.is_signed = table->type == RMT_ONNX_INT4;
-    read_scales(step, SCALES, table, &stored);
+    read_scales(step, SCALES, &stored);
     if (nibbles) read_nibble_zeros(step, ZEROS, table->type, &stored);
     else read_zeros(step, ZEROS, &stored);
 

@@ -79,7 +79,6 @@ rmt_dtype rmt_onnx_float_type(rmt_onnx_step *step, const rmt_onnx_constant *cons
 static rmt_node *emit_floats(rmt_onnx_step *step, const rmt_onnx_constant *constant, rmt_stored stored) {
     stored.data = constant->data;
     stored.dtype = rmt_onnx_float_type(step, constant);
-    stored.mapped = constant->mapped;
     return rmt_emit(step->graph, RMT_OP_CONSTANT, .attributes.stored = stored);
 }
 

@@ -104,7 +104,7 @@ static void hash_files(surveyor *s) {
         const rmt_file *file = &s->package->files.items[i];
         s->survey->hash = XXH3_64bits_withSeed(file->data, file->size, s->survey->hash);
         s->survey->bytes += file->size;
-        rmt_file_release(file->data, file->size);
+        rmt_file_release(file);
     }
 }
 

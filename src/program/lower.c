@@ -1,0 +1,64 @@
+/* Passes that fit a graph to the way it will run: few rows of logits, and weights in panels. */
+#include "program/passes.h"
+
+static rmt_node *take_wanted(rmt_graph *graph, rmt_node *x) {
+    rmt_node *wanted = rmt_emit(graph, RMT_OP_INPUT, .attributes.input = RMT_INPUT_WANTED);
+    return rmt_emit(graph, RMT_OP_TAKE_ROWS, .inputs = {x, wanted});
+}
+
+ramet_status rmt_pass_keep_wanted_rows(rmt_graph *graph) {
+    size_t count = graph->order.count;
+    bool *on_all_rows = rmt_calloc(count, sizeof *on_all_rows);
+    if (!on_all_rows) return rmt_fail_memory(graph->err);
+    for (size_t n = count; n--;) {
+        const rmt_node *node = graph->order.items[n];
+        on_all_rows[n] |= node->op == RMT_OP_ATTENTION || node->op == RMT_OP_INPUT;
+        for (size_t i = 0; i < RMT_MAX_INPUTS; i++)
+            if (node->inputs[i]) on_all_rows[node->inputs[i]->index] |= on_all_rows[n];
+    }
+    for (size_t n = 0; n < count; n++) {
+        rmt_node *node = graph->order.items[n];
+        if (on_all_rows[n] || node->type.rows != RMT_ROWS_TOKENS) continue;
+        node->type.rows = RMT_ROWS_WANTED;
+        for (size_t i = 0; i < RMT_MAX_INPUTS; i++)
+            if (node->inputs[i] && node->inputs[i]->type.rows == RMT_ROWS_TOKENS)
+                node->inputs[i] = take_wanted(graph, node->inputs[i]);
+    }
+    rmt_free(on_all_rows);
+    return rmt_pass_share(graph);
+}
+
+static rmt_node *packed_form(rmt_graph *graph, const rmt_node *constant, unsigned bits) {
+    const rmt_stored *stored = &constant->attributes.stored;
+    rmt_packed packed = {{stored}, 1, stored->rows, .layout = rmt_layout_for(stored, bits)};
+    return rmt_emit(graph, RMT_OP_PACKED, .attributes.packed = packed);
+}
+
+static rmt_node *packed_linear(rmt_graph *graph, rmt_node *x, const rmt_node *constant, unsigned bits) {
+    rmt_node *weights = packed_form(graph, constant, bits);
+    if (weights && weights->attributes.packed.layout.bits)
+        x = rmt_emit(graph, RMT_OP_QUANTIZE, .inputs = {x},
+                     .attributes.block = weights->attributes.packed.layout.block);
+    return rmt_emit(graph, RMT_OP_PACKED_LINEAR, .inputs = {x, weights});
+}
+
+static bool is_tokens(const rmt_node *ids) {
+    return (ids->op == RMT_OP_TAKE_ROWS ? ids->inputs[0] : ids)->attributes.input == RMT_INPUT_TOKENS;
+}
+
+ramet_status rmt_pass_lower(rmt_graph *graph, unsigned bits) {
+    /* An error in the embedding or the head reaches the logits undamped, so they never have fewer than 8 bits. A table
+     * of positions is not quantised at all. */
+    unsigned vocabulary_bits = bits ? 8 : 0;
+    for (size_t n = 0; n < graph->order.count; n++) {
+        rmt_node *node = graph->order.items[n];
+        if (node->op == RMT_OP_LINEAR) {
+            unsigned chosen = node == graph->output ? vocabulary_bits : bits;
+            rmt_node_become(node, packed_linear(graph, node->inputs[0], node->inputs[1], chosen));
+        } else if (node->op == RMT_OP_GATHER) {
+            rmt_node *table = packed_form(graph, node->inputs[0], is_tokens(node->inputs[1]) ? vocabulary_bits : 0);
+            rmt_node_become(node, rmt_emit(graph, RMT_OP_PACKED_GATHER, .inputs = {table, node->inputs[1]}));
+        }
+    }
+    return rmt_pass_share(graph);
+}

@@ -1,0 +1,47 @@
+/* A decoder compiled to run: a lowered graph, its weights in the kernels' layout, and a place for every value.
+ * It is immutable, and refers to no file. */
+#ifndef RMT_PROGRAM_PROGRAM_H
+#define RMT_PROGRAM_PROGRAM_H
+
+#include "base/pool.h"
+#include "kernels/kv.h"
+#include "ramet/model.h"
+#include "tensor/graph.h"
+
+/* Where a value lies in an executor's memory: at slot * most rows + offset, with its rows `stride` apart. */
+typedef struct {
+    size_t slot, offset, stride;
+} rmt_place;
+
+typedef struct {
+    rmt_graph graph;
+    uint8_t *weights;
+    size_t weight_bytes;
+    rmt_place *places; /* By node index. */
+    size_t row_bytes;  /* Of all slots together. */
+
+    size_t vocabulary, layers;
+    size_t context;   /* The length of the shortest table of positions; 0 if there is none. */
+    rmt_kv_format kv; /* But for its type, which each engine chooses. */
+    uint64_t parameters;
+    uint64_t identity; /* A hash of the ops and the weights. */
+    const char *weight_type;
+} rmt_program;
+
+typedef struct {
+    unsigned bits; /* 4 or 8 to quantise float weights, else 0. */
+    size_t threads;
+    /* Called after every few megabytes of weights, when none of their source is being read. */
+    ramet_progress_fn progress;
+    void *user;
+} rmt_compile_options;
+
+/* Compiles the plain graph in program->graph. Errors go to that graph's `err`. Free the program even if this fails. */
+ramet_status rmt_program_compile(rmt_program *program, const rmt_compile_options *options);
+void rmt_program_free(rmt_program *program);
+
+/* The last two steps of compiling. */
+ramet_status rmt_program_load_weights(rmt_program *program, const rmt_compile_options *options);
+ramet_status rmt_program_plan(rmt_program *program);
+
+#endif
