@@ -1,0 +1,113 @@
+#include "engine/engine.h"
+
+#include "base/pool.h"
+
+/* Enough rows for the products to run at full speed, and few enough for their activations to stay in the cache. */
+enum { DEFAULT_CHUNK = 128, MAX_CHUNK = 1 << 16 };
+
+static ramet_status choose_kv(const ramet_model *model, const char *name, rmt_kv_format *kv, ramet_error *err) {
+    *kv = model->facts.kv;
+    if (!name) return RAMET_OK;
+    if (strcmp(name, "f16") == 0) kv->dtype = RMT_F16;
+    else if (strcmp(name, "f32") == 0) kv->dtype = RMT_F32;
+    else if (strcmp(name, "q8") == 0) kv->dtype = RMT_I8;
+    else return rmt_fail(err, RAMET_ERR_ARGUMENT, "kv is '%s', not f16, f32 or q8", name);
+    if (model->facts.kv_type_is_fixed && kv->dtype != model->facts.kv.dtype)
+        return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "kv is '%s', but the backend %s keeps this model's KV in %s", name,
+                        model->backend->name, rmt_dtype_name(model->facts.kv.dtype));
+    return RAMET_OK;
+}
+
+/* A third of what the weights leave. Pages are made as they are needed, so this is a ceiling and not a cost. */
+static uint64_t default_kv_memory(const ramet_model *model) {
+    uint64_t memory = rmt_memory_limit();
+    return (memory - rmt_min(model->facts.weight_bytes, memory - memory / 8)) / 3;
+}
+
+static ramet_status open_stations(ramet_engine *engine, size_t count, ramet_error *err) {
+    const ramet_model *model = engine->model;
+    if (!(engine->stations = rmt_calloc(count, sizeof *engine->stations))) return rmt_fail_memory(err);
+    engine->station_count = count;
+    for (size_t i = 0; i < count; i++) {
+        rmt_station *station = &engine->stations[i];
+        station->sampler = rmt_sampler_create(model->kernels, model->info.vocabulary);
+        station->feeds = rmt_calloc(engine->chunk, sizeof *station->feeds);
+        if (!station->sampler || !station->feeds) return rmt_fail_memory(err);
+        size_t threads = rmt_max(1, engine->threads / count + (i < engine->threads % count));
+        rmt_worker_setup setup = {model->kernels, engine->cache.kv, threads, engine->chunk, model->info.context};
+        RMT_TRY(model->backend->open_worker(model->weights, &setup, &station->worker, err));
+    }
+    return RAMET_OK;
+}
+
+ramet_status ramet_engine_open(ramet_model *model, const ramet_engine_options *options, ramet_engine **out,
+                               ramet_error *err) {
+    RMT_REQUIRE(out, err);
+    *out = NULL;
+    RMT_REQUIRE(model, err);
+    ramet_engine_options given = RAMET_ENGINE_OPTIONS_INIT;
+    RMT_TRY(rmt_options_copy(&given, sizeof given, options, err));
+    if (given.threads > RMT_MAX_THREADS || given.workers > RMT_MAX_THREADS)
+        return rmt_fail(err, RAMET_ERR_LIMIT, "threads is %u and workers is %u; the limit for each is %d",
+                        given.threads, given.workers, RMT_MAX_THREADS);
+    if (given.chunk > MAX_CHUNK)
+        return rmt_fail(err, RAMET_ERR_LIMIT, "chunk is %u; the limit is %d", given.chunk, MAX_CHUNK);
+    rmt_kv_format kv;
+    RMT_TRY(choose_kv(model, given.kv, &kv, err));
+
+    ramet_engine *engine = rmt_calloc(1, sizeof *engine);
+    if (!engine) return rmt_fail_memory(err);
+    engine->references = 1;
+    engine->model = model;
+    model->references++;
+    engine->threads = given.threads ? given.threads : model->threads;
+    engine->chunk = given.chunk ? given.chunk : DEFAULT_CHUNK;
+    pthread_mutex_init(&engine->lock, NULL);
+    pthread_cond_init(&engine->changed, NULL);
+    TAILQ_INIT(&engine->waiters);
+    rmt_cache_init(&engine->cache, &kv, given.kv_memory ? given.kv_memory : default_kv_memory(model));
+
+    ramet_status status = open_stations(engine, rmt_max(1, given.workers), err);
+    if (status == RAMET_OK) *out = engine;
+    else ramet_engine_close(engine);
+    return status;
+}
+
+void ramet_engine_close(ramet_engine *engine) {
+    if (!engine || --engine->references) return;
+    for (rmt_station *station = engine->stations; station != engine->stations + engine->station_count; station++) {
+        if (station->worker) engine->model->backend->close_worker(station->worker);
+        rmt_sampler_free(station->sampler);
+        rmt_free(station->feeds);
+    }
+    rmt_free(engine->stations);
+    rmt_free(engine->sessions.items);
+    rmt_cache_free(&engine->cache);
+    pthread_cond_destroy(&engine->changed);
+    pthread_mutex_destroy(&engine->lock);
+    ramet_model_close(engine->model); /* After its workers. */
+    rmt_free(engine);
+}
+
+ramet_status ramet_engine_get_stats(ramet_engine *engine, ramet_engine_stats *stats, ramet_error *err) {
+    RMT_REQUIRE(engine, err);
+    RMT_REQUIRE(stats, err);
+    const rmt_cache *cache = &engine->cache;
+    rmt_engine_lock(engine);
+    ramet_engine_stats now = {
+        .struct_size = stats->struct_size,
+        .threads = (uint32_t)engine->threads,
+        .workers = (uint32_t)engine->station_count,
+        .sessions = (uint32_t)engine->sessions.count,
+        .kv_memory = cache->budget * cache->page_bytes,
+        .kv_bytes = cache->live * cache->page_bytes,
+        .kv_held_bytes = cache->held * cache->page_bytes,
+        .evicted_pages = cache->evictions,
+        .computed_tokens = engine->computed_tokens,
+        .steps = engine->steps,
+        .peak_running = engine->peak_running,
+    };
+    rmt_engine_unlock(engine);
+    memcpy(stats, &now, rmt_min(stats->struct_size, sizeof now));
+    return RAMET_OK;
+}

@@ -1,0 +1,49 @@
+/* An engine's state. One lock guards all of it, and is never held while the model runs or a callback is called. */
+#ifndef RMT_ENGINE_ENGINE_H
+#define RMT_ENGINE_ENGINE_H
+
+#include "engine/conversation.h"
+#include "engine/model.h"
+#include "engine/pages.h"
+#include "engine/sampler.h"
+
+#include <pthread.h>
+
+typedef struct {
+    uint64_t id, salt;
+    rmt_conversation conversation;
+    rmt_page_table pages;
+    bool busy; /* A turn is running. It works on a conversation of its own, and puts that here when it succeeds. */
+    bool cancelled;
+} rmt_session;
+
+/* A backend's worker, with what else a step needs. It belongs to whichever call has taken it. */
+typedef struct {
+    rmt_worker *worker;
+    rmt_sampler *sampler;
+    rmt_feed *feeds;
+    bool taken;
+    uint64_t last_session, last_step;
+} rmt_station;
+
+struct ramet_engine {
+    ramet_model *model;
+    size_t threads, chunk;
+    size_t station_count;
+    rmt_station *stations;
+    atomic_size_t references; /* The user's, one for each session, and one for each call that outlasts the lock. */
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed; /* A station or a claim was released, or a turn was cancelled. */
+    rmt_cache cache;
+    RMT_VECTOR(rmt_session *) sessions; /* In order of id. */
+    uint64_t last_id;
+    TAILQ_HEAD(, rmt_waiter) waiters; /* Calls that want a station, in order of arrival. */
+    size_t running;
+    uint64_t steps, computed_tokens, peak_running;
+};
+
+static inline void rmt_engine_lock(ramet_engine *engine) { pthread_mutex_lock(&engine->lock); }
+static inline void rmt_engine_unlock(ramet_engine *engine) { pthread_mutex_unlock(&engine->lock); }
+
+#endif

@@ -1,0 +1,72 @@
+/* The turns that change nothing: logits and scores. */
+#include "engine/scheduler.h"
+
+static size_t vocabulary_of(const rmt_goal *goal) { return goal->turn.engine->model->info.vocabulary; }
+
+static ramet_status copy_row(rmt_goal *goal, size_t row, const float *logits, rmt_sampler *sampler) {
+    (void)row, (void)sampler;
+    memcpy(goal->user, logits, vocabulary_of(goal) * sizeof *logits);
+    return RAMET_OK;
+}
+
+ramet_status ramet_batch_logits(const ramet_session *sessions, size_t count, float *logits, size_t capacity,
+                                ramet_outcome *outcomes, ramet_error *err) {
+    if (!count) return RAMET_OK;
+    RMT_TRY(rmt_batch_check(sessions, count, outcomes, err));
+    RMT_REQUIRE(logits, err);
+    size_t vocabulary = sessions[0].engine->model->info.vocabulary;
+    if (capacity / vocabulary < count)
+        return rmt_fail(err, RAMET_ERR_ARGUMENT, "%zu floats cannot hold %zu rows of %zu logits", capacity, count,
+                        vocabulary);
+    rmt_goal *goals = rmt_calloc(count, sizeof *goals);
+    if (!goals) return rmt_fail_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        goals[i] = (rmt_goal){.logit_rows = 1, .receive = copy_row, .user = logits + i * vocabulary};
+        rmt_goal_begin(&goals[i], sessions[i], &outcomes[i]);
+        rmt_goal_expect_history(&goals[i]);
+    }
+    rmt_reach(goals, count);
+    for (size_t i = 0; i < count; i++) rmt_goal_end(&goals[i], false);
+    rmt_free(goals);
+    return RAMET_OK;
+}
+
+ramet_status ramet_session_logits(ramet_session session, float *logits, size_t capacity, ramet_error *err) {
+    ramet_outcome outcome;
+    RMT_TRY(ramet_batch_logits(&session, 1, logits, capacity, &outcome, err));
+    return rmt_outcome_status(&outcome, err);
+}
+
+typedef struct {
+    const ramet_token *ids;
+    size_t count;
+    ramet_token_score *scores;
+    float *logits;
+} scoring;
+
+static ramet_status score_row(rmt_goal *goal, size_t row, const float *logits, rmt_sampler *sampler) {
+    const scoring *job = goal->user;
+    if (row < job->count) job->scores[row] = rmt_score(sampler, logits, job->ids[row], NULL, 0);
+    if (job->logits) memcpy(job->logits + row * vocabulary_of(goal), logits, vocabulary_of(goal) * sizeof *logits);
+    return RAMET_OK;
+}
+
+static ramet_status extend_draft(rmt_goal *goal, const scoring *job, ramet_error *err) {
+    rmt_conversation *draft = &goal->turn.draft;
+    RMT_TRY(rmt_model_check_tokens(goal->turn.engine->model, draft->length, job->ids, job->count, err));
+    return rmt_conversation_append(draft, job->ids, job->count) ? RAMET_OK : rmt_fail_memory(err);
+}
+
+ramet_status ramet_session_score(ramet_session session, const ramet_token *ids, size_t count, ramet_token_score *scores,
+                                 float *logits, ramet_error *err) {
+    if (count) RMT_REQUIRE(scores, err);
+    ramet_outcome outcome;
+    scoring job = {ids, count, scores, logits};
+    rmt_goal goal = {.logit_rows = count + 1, .receive = score_row, .user = &job};
+    rmt_goal_begin(&goal, session, &outcome);
+    rmt_goal_expect_history(&goal);
+    if (rmt_goal_is_live(&goal)) outcome.status = extend_draft(&goal, &job, &outcome.error);
+    rmt_reach(&goal, 1);
+    rmt_goal_end(&goal, false);
+    return rmt_outcome_status(&outcome, err);
+}

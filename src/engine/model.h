@@ -1,0 +1,28 @@
+/* A loaded model. Nothing in it changes after it is open, but for its count of references. */
+#ifndef RMT_ENGINE_MODEL_H
+#define RMT_ENGINE_MODEL_H
+
+#include "engine/backends/backend.h"
+#include "text/chat.h"
+
+#include <stdatomic.h>
+
+struct ramet_model {
+    atomic_size_t references;
+    const rmt_backend *backend;
+    rmt_weights *weights;
+    rmt_backend_facts facts;
+    const rmt_kernels *kernels;
+    size_t threads;
+    ramet_tokenizer *tokenizer;
+    ramet_model_info info;
+    rmt_arena arena; /* What `info` points to. */
+};
+
+/* Checks that `ids` can follow `before` other tokens: they are in the vocabulary, and all fit the context. */
+ramet_status rmt_model_check_tokens(const ramet_model *model, size_t before, const ramet_token *ids, size_t count,
+                                    ramet_error *err);
+
+bool rmt_model_ends_at(const ramet_model *model, ramet_token token);
+
+#endif
