@@ -55,6 +55,18 @@ target_link_options(ramet_shared PRIVATE LINKER:--exclude-libs,ALL)
 
 add_subdirectory(python)
 
+# The program and the examples see the public headers alone.
+pkg_check_modules(PROGRAM_DEPS REQUIRED IMPORTED_TARGET libcurl>=7.85 libedit nettle)
+file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(ramet ${program_sources})
+target_link_libraries(ramet PRIVATE ramet_static PkgConfig::PROGRAM_DEPS)
+
+foreach(example generate branches)
+  add_executable(example_${example} examples/${example}.c)
+  target_link_libraries(example_${example} PRIVATE ramet_static)
+  set_target_properties(example_${example} PROPERTIES OUTPUT_NAME ${example} RUNTIME_OUTPUT_DIRECTORY examples)
+endforeach()
+
 if(RAMET_TESTS)
   enable_testing()
   add_subdirectory(tests)

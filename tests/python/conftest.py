@@ -54,6 +54,12 @@ def tiny_model():
 
 
 @pytest.fixture(scope="session")
+def long_model():
+    """The tiny model with a context that takes minutes to fill, so that a test can interrupt it."""
+    return models.tiny_llama(max_position_embeddings=1 << 18)
+
+
+@pytest.fixture(scope="session")
 def tiny_onnx(tiny_model):
     return models.export(tiny_model, "fp32")
 

@@ -1,0 +1,68 @@
+#include "conversation.h"
+
+#include "interrupt.h"
+#include "output.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+ramet_status conversation_open(ramet_engine *engine, const char *path, ramet_session *session, ramet_error *err) {
+    if (!path || (access(path, F_OK) != 0 && errno == ENOENT)) return ramet_session_create(engine, NULL, session, err);
+    return ramet_session_load(engine, path, 0, NULL, session, err);
+}
+
+/* Through JSON, which keeps the fields that the accessors do not show, such as tool calls. */
+static ramet_status replace_system(const ramet_messages *old, const char *system, ramet_messages **messages,
+                                   ramet_error *err) {
+    SCOPED(library) char *old_json = NULL;
+    TRY(ramet_messages_json(old, &old_json, err));
+    SCOPED(json) json_object *old_list = must(json_tokener_parse(old_json));
+    SCOPED(json) json_object *list = must(json_object_new_array());
+    if (*system) {
+        json_object *message = report_create();
+        report_text(message, "role", "system");
+        report_text(message, "content", system);
+        json_object_array_add(list, message);
+    }
+    const char *first_role = ramet_messages_role(old, 0);
+    for (size_t i = first_role && strcmp(first_role, "system") == 0; i < ramet_messages_count(old); i++)
+        json_object_array_add(list, json_object_get(json_object_array_get_idx(old_list, i)));
+    const char *json = json_object_to_json_string(list);
+    return ramet_messages_parse(json, strlen(json), messages, err);
+}
+
+ramet_status conversation_messages(ramet_session session, const char *system, ramet_messages **messages,
+                                   ramet_error *err) {
+    SCOPED(messages) ramet_messages *held = NULL;
+    size_t tokens = 0;
+    TRY(ramet_session_messages(session, &held, err));
+    TRY(ramet_session_token_count(session, &tokens, err));
+    if (tokens && !ramet_messages_count(held))
+        return fail(err, RAMET_ERR_FORMAT, "the session holds plain text and no chat; 'run --raw' continues it");
+    return system ? replace_system(held, system, messages, err) : ramet_session_messages(session, messages, err);
+}
+
+static bool print_token(void *user, const ramet_token_event *event) {
+    (void)user;
+    output_text(stdout, event->text, event->text_size);
+    return fflush(stdout) == 0 && !interrupted();
+}
+
+ramet_status conversation_turn(ramet_session session, const ramet_messages *messages, ramet_generate_options options,
+                               bool stream, ramet_result **result, ramet_error *err) {
+    SCOPED(watch) interrupt_watch watch = {0};
+    TRY(interrupt_watch_start(&watch, &session, 1, err));
+    if (stream) options.on_token = print_token;
+    TRY(messages ? ramet_session_chat(session, messages, &options, result, err)
+                 : ramet_session_generate(session, &options, result, err));
+    if (stream) output_line(stdout, "%s", "");
+    return RAMET_OK;
+}
+
+char *conversation_figures(const ramet_result *result) {
+    return format("prompt: %zu tokens (%zu cached) in %.2f s; answer: %zu tokens at %.1f/s (%s); seed %" PRId64,
+                  result->prompt_tokens, result->cached_tokens, result->prefill_seconds, result->token_count,
+                  result->decode_tokens_per_second, result->finish_reason, result->seed);
+}

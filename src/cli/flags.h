@@ -1,0 +1,34 @@
+/* The one table of flags, from which a command line is parsed and --help is written. */
+#ifndef CLI_FLAGS_H
+#define CLI_FLAGS_H
+
+#include "commands.h"
+
+/* Flags come in groups, and a command takes some of the groups. */
+enum {
+    FLAGS_RUN = 1 << 0,
+    FLAGS_TOKENIZE = 1 << 1,
+    FLAGS_SCORE = 1 << 2,
+    FLAGS_BENCH = 1 << 3,
+    FLAGS_PULL = 1 << 4,
+    FLAGS_COMMON = 1 << 5,
+    FLAGS_SAMPLING = 1 << 6,
+    FLAGS_LOADING = 1 << 7,
+};
+
+typedef struct {
+    const char *name;
+    const char *operands; /* As the usage line shows them. */
+    int least_operands, most_operands;
+    unsigned groups;
+    ramet_status (*run)(const command_line *line, ramet_error *err);
+    const char *summary, *description;
+} command;
+
+/* Parses the words after the command's name, which end in NULL and which `line` borrows. Declare it SCOPED(line). */
+ramet_status flags_parse(const command *chosen, char *const *words, command_line *line, ramet_error *err);
+void release_line(const command_line *line);
+
+void flags_print_help(const command *chosen);
+
+#endif

@@ -1,0 +1,31 @@
+#include "load.h"
+
+#include "progress.h"
+
+#include <string.h>
+
+fetch_need weights_needed(const command_line *line) {
+    return line->loading.backend && strcmp(line->loading.backend, "ort") == 0 ? FETCH_ONNX : FETCH_WEIGHTS;
+}
+
+ramet_status load_model(const command_line *line, loaded_model *loaded, ramet_error *err) {
+    SCOPED(heap) char *path = NULL;
+    TRY(fetch_missing(line->model, weights_needed(line), &path, err));
+
+    SCOPED(progress) progress_bar bar = {.label = "loading"};
+    ramet_model_options options = line->loading;
+    options.progress = progress_update;
+    options.progress_user = &bar;
+    double start = seconds_now();
+    TRY(ramet_model_open(path, &options, &loaded->model, err));
+    TRY(ramet_engine_open(loaded->model, &line->engine, &loaded->engine, err));
+    loaded->seconds = seconds_now() - start;
+    loaded->info = ramet_model_describe(loaded->model);
+    loaded->tokenizer = ramet_model_tokenizer(loaded->model);
+    return RAMET_OK;
+}
+
+void release_loaded(const loaded_model *loaded) {
+    ramet_engine_close(loaded->engine);
+    ramet_model_close(loaded->model);
+}
