@@ -47,7 +47,7 @@ ramet_status conversation_messages(ramet_session session, const char *system, ra
 static bool print_token(void *user, const ramet_token_event *event) {
     (void)user;
     output_text(stdout, event->text, event->text_size);
-    return fflush(stdout) == 0 && !interrupted();
+    return output_flush() == 0 && !interrupted();
 }
 
 ramet_status conversation_turn(ramet_session session, const ramet_messages *messages, ramet_generate_options options,
@@ -62,7 +62,7 @@ ramet_status conversation_turn(ramet_session session, const ramet_messages *mess
 }
 
 char *conversation_figures(const ramet_result *result) {
-    return format("prompt: %zu tokens (%zu cached) in %.2f s; answer: %zu tokens at %.1f/s (%s); seed %" PRId64,
+    return format("prompt: %zu tokens (%zu cached) in %.2f s\nanswer: %zu tokens at %.1f/s (%s); seed %" PRId64,
                   result->prompt_tokens, result->cached_tokens, result->prefill_seconds, result->token_count,
                   result->decode_tokens_per_second, result->finish_reason, result->seed);
 }

@@ -18,7 +18,7 @@ ramet_status conversation_messages(ramet_session session, const char *system, ra
 ramet_status conversation_turn(ramet_session session, const ramet_messages *messages, ramet_generate_options options,
                                bool stream, ramet_result **result, ramet_error *err);
 
-/* One line about a turn: its sizes, its rates and its seed. You free it. */
+/* Two lines about a turn: its sizes, its rates and its seed. You free it. */
 char *conversation_figures(const ramet_result *result);
 
 #endif

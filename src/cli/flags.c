@@ -63,9 +63,9 @@ static const flag flags[] = {
     {"--repetition-penalty", "X", FLAGS_SAMPLING, REAL, FIELD(generating.repetition_penalty),
      "on every token in the history; 1 is off", 0, FLT_MAX},
     {"--frequency-penalty", "X", FLAGS_SAMPLING, REAL, FIELD(generating.frequency_penalty),
-     "for each use of a token in the answer; 0 is off", -FLT_MAX, FLT_MAX},
+     "for each use of a token in the answer; 0 is off", -2, 2},
     {"--presence-penalty", "X", FLAGS_SAMPLING, REAL, FIELD(generating.presence_penalty),
-     "for any use of a token in the answer; 0 is off", -FLT_MAX, FLT_MAX},
+     "for any use of a token in the answer; 0 is off", -2, 2},
     {"--logit-bias", "ID=VALUE", FLAGS_SAMPLING, BIAS, FIELD(generating.logit_bias),
      "add to a logit (-inf bans); may be repeated", NO_RANGE},
     {"--seed", "N", FLAGS_SAMPLING, INTEGER, FIELD(generating.seed), "the same seed gives the same answer", 0,
@@ -175,7 +175,7 @@ static char *describe_value(const flag *option) {
         return format("a whole number from %.0f to %.0f", option->least, option->most);
     case REAL:
         if (option->most < FLT_MAX) return format("a number from %g to %g", option->least, option->most);
-        return format(option->least < 0 ? "a number" : "a number that is not negative");
+        return format("a number of %g or more", option->least);
     case BYTES: return format("a size such as 512M or 2G");
     default: return format("%s", option->value);
     }

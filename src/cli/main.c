@@ -64,8 +64,8 @@ static ramet_status dispatch(char *const *words, ramet_error *err) {
     else if (!wants_help) TRY(run_command(*words, words + 1, err));
     else if (words[1]) TRY(run_command(words[1], (char *[]){"--help", NULL}, err));
     else print_overview(stdout);
-    if (fflush(stdout) != 0 || ferror(stdout)) return fail_errno(err, "standard output");
-    return RAMET_OK;
+    int failure = output_flush();
+    return failure ? fail(err, RAMET_ERR_IO, "standard output: %s", strerror(failure)) : RAMET_OK;
 }
 
 int main(int count, char **words) {

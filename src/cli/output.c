@@ -30,7 +30,14 @@ void output_line(FILE *stream, const char *pattern, ...) {
     va_end(arguments);
     output_text(stream, must(size < 0 ? NULL : line), (size_t)size);
     fputc('\n', stream);
-    fflush(stream);
+    if (stream == stdout) output_flush();
+}
+
+int output_flush(void) {
+    static int failure; /* The stream remembers that a write failed, but not why. */
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !failure && errno != EINTR) failure = errno;
+    clearerr(stdout);
+    return failure;
 }
 
 size_text size_to_text(uint64_t bytes) {

@@ -13,6 +13,9 @@ void output_text(FILE *stream, const char *text, size_t size);
 /* One line, through output_text. */
 void output_line(FILE *stream, const char *pattern, ...) __attribute__((format(printf, 2, 3)));
 
+/* Flushes standard output. Gives the errno of its first failed write so far, or 0. One that Ctrl-C cut is forgiven. */
+int output_flush(void);
+
 /* Such as "1.5 GB". By value, so that it can be an argument. */
 typedef struct {
     char text[16];

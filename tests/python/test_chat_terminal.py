@@ -43,12 +43,14 @@ def chat(build, tiny_model):
         assert chat.wait() == 0
 
 
-def test_each_turn_computes_only_what_is_new(chat):
-    assert chat.say("one").startswith("~~~\n(cut off")
-    held = chat.figure(r"context: (\d+)")
-    chat.say("two")
-    assert chat.was_asked(("user", "one"), ANSWER, ("user", "two"))
-    assert chat.figure(r"(\d+) cached") >= held - 1
+@pytest.mark.parametrize("backend", ["native", "ort"])
+def test_each_turn_computes_only_what_is_new(build, tiny_onnx, backend):
+    with Chat(build, tiny_onnx, TILDES, "--max-tokens=3", "--backend", backend) as chat:
+        assert chat.say("one").startswith("~~~\n(cut off")
+        held = chat.figure(r"context: (\d+)")
+        chat.say("two")
+        assert chat.was_asked(("user", "one"), ANSWER, ("user", "two"))
+        assert chat.figure(r"(\d+) cached") >= held - 1
 
 
 def test_lines_are_edited_as_characters_and_can_be_joined(chat):

@@ -209,14 +209,24 @@ def test_typical_p_leaves_the_seed_no_choice(run):
     assert first["token_ids"] == second["token_ids"] != run(PROMPT, "--temperature=0")["token_ids"]
 
 
-def test_bias_penalties_and_stop_strings_shape_the_answer(run, tokenizer):
+def test_bias_repetition_penalty_and_stop_strings_shape_the_answer(run, tokenizer):
     token = tokenizer.token_to_id("~")
     forced = [PROMPT, TILDES]
     assert run(*forced)["text"] == "~" * 8
-    for penalty in ("--presence-penalty=100", "--frequency-penalty=100", "--repetition-penalty=1000"):
-        assert run(*forced, penalty)["token_ids"].count(token) == 1
+    assert run(*forced, "--repetition-penalty=1000")["token_ids"].count(token) == 1
     stopped = run(*forced, "--stop", "never", "--stop", "~~~")
     assert (stopped["text"], stopped["token_ids"], stopped["finish_reason"]) == ("", [token] * 3, "stop")
+
+
+def test_frequency_and_presence_penalties_lower_the_logits_of_used_tokens(run, reference, tokenizer):
+    prompt, answer = tokenizer.encode(PROMPT).ids, []
+    for _ in range(40):
+        uses = np.bincount(np.array(answer, int), minlength=384)
+        logits = reference(prompt + answer)[-1] - 1.5 * uses + 2 * (uses > 0)
+        logits[2] = -np.inf
+        answer.append(int(logits.argmax()))
+    penalties = ["--frequency-penalty=1.5", "--presence-penalty=-2"]
+    assert run(PROMPT, "--raw", "--max-tokens=40", *penalties)["token_ids"] == answer != greedy(reference, prompt, 40)
 
 
 def test_logprobs_are_those_of_transformers(run, reference, tokenizer):
@@ -251,9 +261,9 @@ def test_a_model_cannot_drive_the_terminal(build, run, tiny_model, tokenizer, fl
     (escape,), (delete,) = tokenizer.encode("\x1b").ids, tokenizer.encode("\x7f").ids
     forced = [
         "x",
-        f"--logit-bias={escape}=200",
-        f"--logit-bias={delete}=100",
-        "--presence-penalty=500",
+        f"--logit-bias={escape}=100",
+        f"--logit-bias={delete}=50",
+        "--repetition-penalty=99",
         "--max-tokens=2",
     ]
     assert run(*forced)["text"] == "\x1b\x7f"
