@@ -53,8 +53,6 @@ foreach(library ramet_shared ramet_static)
 endforeach()
 target_link_options(ramet_shared PRIVATE LINKER:--exclude-libs,ALL)
 
-add_subdirectory(python)
-
 # The program and the examples see the public headers alone.
 pkg_check_modules(PROGRAM_DEPS REQUIRED IMPORTED_TARGET libcurl>=7.85 libedit nettle)
 file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c)
@@ -66,6 +64,8 @@ foreach(example generate branches)
   target_link_libraries(example_${example} PRIVATE ramet_static)
   set_target_properties(example_${example} PROPERTIES OUTPUT_NAME ${example} RUNTIME_OUTPUT_DIRECTORY examples)
 endforeach()
+
+add_subdirectory(python)
 
 if(RAMET_TESTS)
   enable_testing()
