@@ -41,7 +41,8 @@ static jinja_value turn_item(const jinja_loop *loop, size_t index) {
 
 static jinja_flow run(jinja_context *context, const jinja_node *statement, jinja_scope *scope, jinja_value source,
                       size_t depth) {
-    jinja_loop *loop = rmt_jinja_allocate(context, 1, sizeof *loop);
+    jinja_loop local; /* Real templates start millions of inner loops over a long conversation. */
+    jinja_loop *loop = statement->loop.escapes ? rmt_jinja_allocate(context, 1, sizeof *loop) : &local;
     if (source.kind != JINJA_RANGE) source = jinja_collection(JINJA_LIST, rmt_jinja_items(context, source));
     *loop = (jinja_loop){.statement = statement,
                          .scope = scope,
@@ -64,13 +65,12 @@ static jinja_flow run(jinja_context *context, const jinja_node *statement, jinja
 
 jinja_flow rmt_jinja_execute_for(jinja_context *context, const jinja_node *statement) {
     jinja_value source = rmt_jinja_evaluate(context, statement->right);
-    /* The loop variable can be stored and used later, and then these two kinds of loop return to their scope. */
-    bool returns = statement->condition || statement->recursive;
-    return run(context, statement, returns ? rmt_jinja_keep_scope(context) : context->machine->scope, source, 0);
+    return run(context, statement, statement->loop.escapes ? rmt_jinja_keep_scope(context) : context->machine->scope,
+               source, 0);
 }
 
 jinja_value rmt_jinja_loop_recurse(jinja_context *context, const jinja_loop *loop, jinja_arguments arguments) {
-    if (!loop->statement->recursive) jinja_fail(context, "only a loop marked 'recursive' can be called");
+    if (!loop->statement->loop.recursive) jinja_fail(context, "only a loop marked 'recursive' can be called");
     if (arguments.positional.count != 1 || arguments.keywords.count)
         jinja_fail(context, "a loop is called with one argument");
     jinja_string outer = rmt_jinja_begin_capture(context);

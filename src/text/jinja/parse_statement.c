@@ -54,16 +54,37 @@ static jinja_node *parse_target_or_attribute(jinja_parser *parser) {
     return target;
 }
 
+static bool is_loop_variable(const jinja_node *node) {
+    return node->kind == JINJA_NODE_VARIABLE && node->variable == JINJA_VARIABLE_LOOP;
+}
+
+/* Whether these nodes do more with `loop` than read its attributes, or make a macro that could. */
+static bool loop_escapes(jinja_context *context, const jinja_node *node) {
+    jinja_enter(context);
+    bool escapes = false;
+    for (; node && !escapes; node = node->next) {
+        if (node->kind == JINJA_NODE_ATTRIBUTE && is_loop_variable(node->left) &&
+            !rmt_jinja_find_builtin(rmt_jinja_loop_methods, node->value.string))
+            continue;
+        escapes = is_loop_variable(node) || node->kind == JINJA_NODE_MACRO;
+        const jinja_node *const parts[] = {node->left, node->right, node->condition, node->list, node->body};
+        for (size_t i = 0; i < RMT_COUNT(parts) && !escapes; i++) escapes = loop_escapes(context, parts[i]);
+    }
+    jinja_leave(context);
+    return escapes;
+}
+
 static jinja_node *parse_for(jinja_parser *parser) {
     jinja_node *node = rmt_jinja_node(parser, JINJA_NODE_FOR, NULL);
     node->left = rmt_jinja_parse_tuple(parser, parse_target);
     rmt_jinja_expect(parser, "in");
     node->right = rmt_jinja_parse_tuple(parser, rmt_jinja_parse_unconditional);
     if (rmt_jinja_accept(parser, "if")) node->condition = rmt_jinja_parse_expression(parser);
-    node->recursive = rmt_jinja_accept(parser, "recursive");
+    node->loop.recursive = rmt_jinja_accept(parser, "recursive");
     bool in_loop = parser->in_loop;
     parser->in_loop = true;
     node->body = parse_section(parser);
+    node->loop.escapes = loop_escapes(parser->context, node->body);
     parser->in_loop = in_loop;
     if (rmt_jinja_accept(parser, "else")) node->list = parse_section(parser);
     rmt_jinja_expect(parser, "endfor");

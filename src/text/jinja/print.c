@@ -7,15 +7,24 @@
 #include <stdlib.h>
 #include <utf8proc.h>
 
+enum { REAL_SIZE = 32 };
+
+/* Whether the number can be written with so many decimals, in exponent form, and read back as itself. */
+static bool round_trips(double real, int decimals, char text[REAL_SIZE]) {
+    snprintf(text, REAL_SIZE, "%.*e", decimals, real);
+    if (strtod(text, NULL) == real) return true;
+    /* Doubles lie further apart above a power of two, so there the next decimal up may do where the nearest does not.
+     */
+    char *last = strchr(text, 'e') - 1;
+    return *last != '9' && (++*last, strtod(text, NULL) == real);
+}
+
 jinja_string rmt_jinja_real_repr(jinja_context *context, double real) {
     if (!isfinite(real)) return jinja_literal(isnan(real) ? "nan" : real < 0 ? "-inf" : "inf");
-    char shortest[32];
+    char shortest[REAL_SIZE];
     int decimals = 0;
-    for (;; decimals++) {
-        jinja_spend(context, 64);
-        snprintf(shortest, sizeof shortest, "%.*e", decimals, real);
-        if (decimals == 16 || strtod(shortest, NULL) == real) break;
-    }
+    while (!round_trips(real, decimals, shortest)) decimals++;
+    jinja_spend(context, 100 * (size_t)(decimals + 1));
     int exponent = (int)strtol(strchr(shortest, 'e') + 1, NULL, 10);
     if (exponent < -4 || exponent >= 16) return rmt_jinja_printf(context, "%s", shortest);
     return rmt_jinja_printf(context, "%.*f", decimals > exponent ? decimals - exponent : 1, real);

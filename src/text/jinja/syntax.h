@@ -63,7 +63,10 @@ struct jinja_node {
         jinja_operator operation;
         const jinja_builtin *builtin; /* NULL if there is none of that name. */
         unsigned specials;            /* Of a macro: a bit for each special variable that its body mentions. */
-        bool recursive;               /* Of a `for`. */
+        struct {
+            bool recursive;
+            bool escapes; /* Whether `loop` might be stored, and used after the statement has ended. */
+        } loop;
     };
 };
 
