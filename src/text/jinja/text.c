@@ -85,7 +85,7 @@ jinja_string rmt_jinja_printf(jinja_context *context, const char *format, ...) {
     va_start(arguments, format);
     size_t size = (size_t)vsnprintf(NULL, 0, format, arguments);
     va_end(arguments);
-    jinja_spend(context, 16 + size);
+    jinja_spend(context, 8 + 4 * size);
     char *text = rmt_jinja_allocate(context, rmt_min(size, JINJA_MAX_MEMORY) + 1, 1);
     va_start(arguments, format);
     vsnprintf(text, size + 1, format, arguments);
@@ -151,7 +151,8 @@ bool rmt_jinja_is_space(int32_t code) {
 size_t rmt_jinja_find(jinja_context *context, jinja_string string, jinja_string part, size_t from) {
     const char *match = memmem(string.bytes + from, string.size - from, part.bytes, part.size);
     size_t end = match ? (size_t)(match - string.bytes) : string.size;
-    jinja_spend_bytes(context, end - from + part.size);
+    size_t slowness = 1 + rmt_min(part.size, 256) / 32; /* A long part can almost match at every place. */
+    jinja_spend_bytes(context, (end - from) * slowness + part.size);
     return match ? end : SIZE_MAX;
 }
 
