@@ -44,7 +44,7 @@ static ramet_status fail_several(const char *folder, const char **names, size_t 
     char list[640];
     for (size_t i = 0, used = 0; i < count && used < sizeof list; i++)
         used += (size_t)snprintf(list + used, sizeof list - used, "%s%s", i ? ", " : "", names[i]);
-    return rmt_fail(err, RAMET_ERR_ARGUMENT, "%s: holds %zu models; give the path of one: %s", folder, count, list);
+    return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "%s: holds %zu models; give the path of one: %s", folder, count, list);
 }
 
 /* Leaves the path NULL if the folder has no file in this format. */

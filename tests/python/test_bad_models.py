@@ -235,7 +235,7 @@ BAD_GRAPHS = {
     "do not add up": lambda g, x: g.Split(x, np.array([32, -1]), axis=-1, outputs=2)[0],
     "does not fit 16 elements": lambda g, x: g.Add(x, g.Reshape(g.normal(16), np.array([32]))),
     "'attention_mask'": lambda g, x: g.Gather(g.normal(VOCABULARY, 32), "attention_mask"),
-    "embeddings for only 10": lambda g, x: g.Gather(g.normal(10, 32), "input_ids"),
+    "10 embeddings for": lambda g, x: g.Gather(g.normal(10, 32), "input_ids"),
     "'nowhere' is not defined": lambda g, x: g.Add(x, "nowhere"),
     "depends on itself": lambda g, x: g.Add(x, "logits"),
     "defined twice": defined_twice,

@@ -82,14 +82,13 @@ def test_a_tied_embedding_is_the_same_constant_as_the_head(read_package, name):
     assert read_package(export(name))["tied"] == ("tie_word_embeddings" in EXPORTS[name][0])
 
 
-def test_a_plain_folder_needs_no_configs(score, read_package, tiny_onnx_int4, tmp_path):
+def test_a_plain_folder_needs_no_configs(score, tiny_onnx_int4, tmp_path):
     plain = tmp_path / "plain"
     plain.mkdir()
     shutil.copy(tiny_onnx_int4 / "model.onnx", plain / "decoder.onnx")
     for name in ("model.onnx.data", "tokenizer.json"):
         shutil.copy(tiny_onnx_int4 / name, plain)
     assert (score(plain)[1] == score(tiny_onnx_int4)[1]).all()
-    assert read_package(plain)["context"] == models.TINY["max_position_embeddings"]
 
 
 @pytest.fixture
@@ -168,6 +167,12 @@ def test_matmul_nbits_with_f16_scales(error_of, zeros):
     assert error_of(graph, nbits(graph, zeros=zeros, bias=True)) < 2e-3
 
 
+def test_a_g_idx_in_order_changes_nothing(score, tmp_path):
+    """ONNX Runtime 1.32 is no oracle here: with packed zero points, such a g_idx changes its result."""
+    plain, indexed = (nbits_model(tmp_path / str(groups), zeros="packed", groups=groups) for groups in (False, True))
+    assert (score(indexed)[1] == score(plain)[1]).all()
+
+
 def test_one_zero_point_that_is_off_by_one_breaks_the_bound(score, tmp_path):
     right = nbits_model(tmp_path / "right", bits=8, zeros="packed")
     wrong = nbits_model(tmp_path / "wrong", bits=8, zeros="packed", form="one wrong zero")
@@ -179,9 +184,7 @@ def test_one_zero_point_that_is_off_by_one_breaks_the_bound(score, tmp_path):
 @pytest.mark.parametrize("place", ["typed fields", "files of their own"])
 def test_tensors_are_found_wherever_they_are_kept(error_of, place, dtype):
     graph = Graph(dtype, raw=place != "typed fields")
-    logits = graph.Add(
-        nbits(graph, zeros="packed", groups=True), graph.Reshape(graph.normal(1, VOCABULARY), np.array([-1]))
-    )
+    logits = graph.Add(nbits(graph, zeros="packed"), graph.Reshape(graph.normal(1, VOCABULARY), np.array([-1])))
     options = {"save_as_external_data": True, "all_tensors_to_one_file": False} if graph.raw else {}
     assert error_of(graph, logits, **options) < (1e-5 if dtype == np.float32 else 2e-3)
 
@@ -224,14 +227,13 @@ def test_group_query_attention(error_of, packed, pairs, attributes):
 @pytest.mark.parametrize("domain", ["", "com.microsoft"])
 @pytest.mark.parametrize("interleaved", [0, 1])
 @pytest.mark.parametrize("turned", [0, 8])
-def test_rotary_embedding(error_of, read_package, tmp_path, domain, interleaved, turned):
+def test_rotary_embedding(error_of, domain, interleaved, turned):
     graph = Graph()
     tables = graph.rotary_tables((turned or 16) // 2)
     inputs = ("position_ids", *tables) if domain else (*tables, "position_ids")
     attributes = {"num_heads": 3, "interleaved": interleaved, "rotary_embedding_dim": turned}
     x = graph.RotaryEmbedding(graph.embed(48), *inputs, domain=domain, **attributes)
     assert error_of(graph, graph.project(x, 48)) < 1e-5
-    assert read_package(tmp_path / "model")["context"] == POSITIONS
 
 
 def skip_norm(graph, x):

@@ -49,9 +49,10 @@ def test_genai_config_names_the_decoder_and_its_defaults(read_package, package):
     assert read_package(package).items() >= want.items()
 
 
-def test_the_context_is_no_longer_than_the_rotary_tables(read_package, package):
-    models.edit_json(package / "genai_config.json", model={"context_length": 5000})
-    assert read_package(package)["context"] == 1024
+@pytest.mark.parametrize("model", [{}, {"context_length": 5000}], ids=str)
+def test_the_context_is_no_longer_than_the_rotary_tables(ramet_cli, package, model):
+    models.edit_json(package / "genai_config.json", model=model)
+    assert json.loads(ramet_cli("show", package, "--json").stdout)["context"] == 1024
 
 
 def test_a_weights_file_stands_for_its_folder(read_package, checkpoint, package):

@@ -25,7 +25,7 @@ void rmt_import_matmul(rmt_onnx_step *step) {
 void rmt_import_gather(rmt_onnx_step *step) {
     rmt_onnx_only(step, "axis", 0);
     rmt_node *table = rmt_onnx_matrix(step, 0, false);
-    step->outputs[0] = rmt_onnx_result(rmt_onnx_look_up(step, table, rmt_onnx_ids(step, 1)));
+    step->outputs[0] = rmt_onnx_result(rmt_emit(step->graph, RMT_OP_GATHER, .inputs = {table, rmt_onnx_ids(step, 1)}));
 }
 
 static rmt_onnx_value normalise(rmt_onnx_step *step, rmt_node *x, size_t gain_input, float default_epsilon) {

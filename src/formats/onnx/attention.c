@@ -17,8 +17,8 @@ static rmt_node *read_positions(rmt_onnx_step *step, size_t input) {
 /* The table of sines is the input after that of cosines. */
 static rotation read_rotation(rmt_onnx_step *step, size_t cos_input, rmt_node *positions, const char *interleaved) {
     rotation turn = {.interleaved = rmt_onnx_integer(step, interleaved, 0) == 1};
-    turn.cos = rmt_onnx_look_up(step, rmt_onnx_matrix(step, cos_input, false), positions);
-    turn.sin = rmt_onnx_look_up(step, rmt_onnx_matrix(step, cos_input + 1, false), positions);
+    turn.cos = rmt_emit(step->graph, RMT_OP_GATHER, .inputs = {rmt_onnx_matrix(step, cos_input, false), positions});
+    turn.sin = rmt_emit(step->graph, RMT_OP_GATHER, .inputs = {rmt_onnx_matrix(step, cos_input + 1, false), positions});
     return turn;
 }
 

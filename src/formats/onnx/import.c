@@ -144,21 +144,6 @@ static ramet_status import_value(importer *im, const char *name, rmt_onnx_value 
     return request(im, name, value, err);
 }
 
-/* Any token that the model can choose is fed back to it. */
-static ramet_status check_embeddings(rmt_graph *graph) {
-    RMT_TRY(rmt_graph_sort(graph));
-    for (size_t i = 0; i < graph->order.count; i++) {
-        const rmt_node *node = graph->order.items[i];
-        if (node->op != RMT_OP_GATHER || node->inputs[1]->attributes.input != RMT_INPUT_TOKENS) continue;
-        size_t rows = node->inputs[0]->attributes.stored.rows;
-        if (rows < graph->output->type.width)
-            return rmt_fail(graph->err, RAMET_ERR_FORMAT,
-                            "there are logits for %zu tokens, and embeddings for only %zu", graph->output->type.width,
-                            rows);
-    }
-    return RAMET_OK;
-}
-
 static ramet_status import_model(importer *im, const rmt_file *file, ramet_error *err) {
     RMT_TRY(rmt_onnx_model_read(file, &im->model, err));
     RMT_TRY(index_names(im, err));
@@ -173,7 +158,7 @@ static ramet_status import_model(importer *im, const rmt_file *file, ramet_error
     if (logits.kind != RMT_ONNX_ROWS)
         return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "not a decoder: it computes no '%.100s' from its tokens", name);
     im->graph->output = logits.node;
-    return check_embeddings(im->graph);
+    return RAMET_OK;
 }
 
 ramet_status rmt_read_onnx(rmt_package *package, rmt_graph *graph) {

@@ -87,9 +87,6 @@ size_t rmt_onnx_integers(rmt_onnx_step *step, size_t input, int64_t *items, size
 /* Our name for a constant's float type; any other is refused. */
 rmt_dtype rmt_onnx_float_type(rmt_onnx_step *step, const rmt_onnx_constant *constant);
 
-/* Rows of a table. No conversation may be longer than one that is read by position, so it lowers the context. */
-rmt_node *rmt_onnx_look_up(rmt_onnx_step *step, rmt_node *table, rmt_node *ids);
-
 static inline rmt_onnx_value rmt_onnx_result(rmt_node *rows) { return (rmt_onnx_value){RMT_ONNX_ROWS, rows, NULL}; }
 
 /* Zeroed memory that lives as long as the graph; NULL, with the failure recorded, past a limit on all of it. */

@@ -115,5 +115,6 @@ void rmt_import_gather_quantized(rmt_onnx_step *step) {
     else read_zeros(step, ZEROS, &stored);
 
     rmt_node *constant = rmt_emit(step->graph, RMT_OP_CONSTANT, .attributes.stored = stored);
-    step->outputs[0] = rmt_onnx_result(rmt_onnx_look_up(step, constant, rmt_onnx_ids(step, INDICES)));
+    step->outputs[0] =
+        rmt_onnx_result(rmt_emit(step->graph, RMT_OP_GATHER, .inputs = {constant, rmt_onnx_ids(step, INDICES)}));
 }

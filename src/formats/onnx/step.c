@@ -107,10 +107,3 @@ size_t rmt_onnx_integers(rmt_onnx_step *step, size_t input, int64_t *items, size
     memcpy(items, list->data, list->count * sizeof *items);
     return list->count;
 }
-
-rmt_node *rmt_onnx_look_up(rmt_onnx_step *step, rmt_node *table, rmt_node *ids) {
-    if (!table || !ids) return NULL;
-    size_t *context = &step->package->context, rows = rmt_min(table->attributes.stored.rows, RMT_MAX_CONTEXT);
-    if (ids->attributes.input == RMT_INPUT_POSITIONS && (!*context || rows < *context)) *context = rows;
-    return rmt_emit(step->graph, RMT_OP_GATHER, .inputs = {table, ids});
-}

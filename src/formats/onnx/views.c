@@ -101,7 +101,8 @@ static rmt_node *gather_without_padding(rmt_onnx_step *step, const rmt_node *x, 
     rmt_stored table = x->inputs[0]->attributes.stored;
     if (!table.bits || rmt_div_up(width, table.block) != rmt_div_up(table.depth, table.block)) return NULL;
     table.depth = width;
-    return rmt_onnx_look_up(step, rmt_emit(step->graph, RMT_OP_CONSTANT, .attributes.stored = table), x->inputs[1]);
+    rmt_node *constant = rmt_emit(step->graph, RMT_OP_CONSTANT, .attributes.stored = table);
+    return rmt_emit(step->graph, RMT_OP_GATHER, .inputs = {constant, x->inputs[1]});
 }
 
 void rmt_import_slice(rmt_onnx_step *step) {
