@@ -37,7 +37,7 @@ def test_logits_match_transformers(score, variant):
     checkpoint = models.tiny_llama(**VARIANTS[variant])
     assert (variant == "shards") == (checkpoint / "model.safetensors.index.json").exists()
     ids, logits = score(checkpoint)
-    assert worst_error(transformers_logits(checkpoint, ids), logits) < 1e-4
+    assert worst_error(transformers_logits(checkpoint, ids), logits) < 2e-5
 
 
 @pytest.mark.parametrize(("variant", "type_key"), [("linear rope", "type"), ("llama3 rope", "rope_type")])

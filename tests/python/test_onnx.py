@@ -47,7 +47,7 @@ def export(name):
 @pytest.mark.parametrize("name", FLOAT_EXPORTS)
 def test_float_exports_match(score, name):
     ids, logits = score(export(name))
-    bound = 2e-2 if "fp16" in name else 1e-4  # ONNX Runtime rounds activations to the file's type, and we do not.
+    bound = 2e-2 if "fp16" in name else 2e-5  # ONNX Runtime rounds activations to the file's type, and we do not.
     assert worst_error(ort_logits(export(name), ids), logits) < bound
 
 
@@ -58,7 +58,7 @@ def distance_in_units_of_level_4(folder, ids, logits):
 
 @pytest.mark.parametrize("name", QUANTIZED_EXPORTS)
 def test_quantized_exports_are_as_close_as_level_4(score, name):
-    assert distance_in_units_of_level_4(export(name), *score(export(name))) < 1.5
+    assert distance_in_units_of_level_4(export(name), *score(export(name))) <= 1.25
 
 
 def test_wrong_zero_points_in_one_matrix_are_further_off_than_level_4(score, tmp_path):
