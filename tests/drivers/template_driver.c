@@ -1,5 +1,5 @@
 /* Renders conversations through the public calls. Each line of input is a JSON object with a "model", the text of a
- * "chat" and "flags"; each line of output is one with the "text" and its "ids", or with a "status" and an "error". */
+ * "chat", "flags", and whether to "encode". Each line of output is one with the "text" and its "ids", or an "error". */
 #include "base/json.h"
 #include "ramet/text.h"
 
@@ -16,7 +16,9 @@ static ramet_status render(const ramet_tokenizer *tokenizer, json_object *reques
     ramet_token *ids = NULL;
     size_t size = 0, count = 0;
     uint32_t flags = (uint32_t)json_object_get_int(rmt_json_get(request, "flags"));
-    ramet_status status = ramet_tokenizer_render(tokenizer, messages, flags, &text, &size, &ids, &count, err);
+    bool encode = json_object_get_boolean(rmt_json_get(request, "encode"));
+    ramet_status status = ramet_tokenizer_render(tokenizer, messages, flags, &text, &size, encode ? &ids : NULL,
+                                                 encode ? &count : NULL, err);
     ramet_messages_free(messages);
     RMT_TRY(status);
     json_object *list = json_object_new_array();
@@ -44,11 +46,8 @@ int main(void) {
     for (size_t capacity = 0; getline(&line, &capacity, stdin) > 0;) {
         ramet_error err;
         json_object *reply = json_object_new_object();
-        ramet_status status = serve(line, reply, &err);
-        if (status != RAMET_OK) {
-            json_object_object_add(reply, "status", json_object_new_string(ramet_status_name(status)));
+        if (serve(line, reply, &err) != RAMET_OK)
             json_object_object_add(reply, "error", json_object_new_string(err.message));
-        }
         puts(json_object_to_json_string_ext(reply, JSON_C_TO_STRING_PLAIN));
         fflush(stdout);
         json_object_put(reply);

@@ -70,9 +70,15 @@ s.upper(), s.lower(), s.title(), 'éA b'.capitalize(), 'straße'.upper(), "it's 
 '{:05d} {:.2f} {:+} {:,} {:x} {:.1%} {:e} {:,.1f} {} {}'.format(-4, 2.675, 1, 1234567, 255, 0.25, 1e3, 1e4, true, 1.0)
 '{} {}'.format(1)
 '{'.format()
-'%s|%5d|%-4s|%05.1f|%r|%%|%x|%+d|%d' % (n, 3, 'é', -2.55, 'a', 255, 1, 2.9), '%(b)s' % d, '%s' % none, '%s-%s' | format(1, 2)
+'%s|%5d|%-4s|%05.1f|%r|%%|%x|%+d|%d' % (n, 3, 'é', -2.55, 'a', 255, 1, 2.9)
+'%(b)s' % d, '%s' % none, '%s-%s' | format(1, 2)
 '%d' % 'a'
 '%s' % (1, 2)
+n in d
+d.get(n)
+d[n], people | map(attribute=0, default='-') | list
+'{:,}'.format(s)
+'{:5}'.format(n)
 d.get('b'), d.get('z'), d.get('z', 1), d.keys() | list, d.values() | list, d.items() | list, d.copy() == d
 n.index(2), n.count(1), d.items() | length, d.keys()[0]
 n.append(1)
@@ -96,7 +102,8 @@ s | upper, s | lower, 'aB' | capitalize, s | replace('l', 1), s | replace('l', '
 'a\n\nb\n' | indent, 'a\n\nb' | indent(2, true), 'a\n\nb' | indent('> ', blank=true), '' | indent(first=true)
 'one two three four' | truncate(9), 'one two three four' | truncate(9, true, '…', 0), 'one two' | truncate(5)
 odd | e ~ '', ('<' + '>' | safe + '&') ~ '', ('<' | safe | e) ~ '', '<' ~ '>' | safe, 'a' | safe is escaped
-n | first, n | last, [] | first, s | first, d | last, n | reverse | list, s | reverse, s | list, d | list, missing | list
+n | first, n | last, [] | first, s | first, d | last, n | reverse | list, s | reverse, s | list
+d | list, missing | list
 none | list
 n | join, n | join(', '), people | join('/', attribute='name'), [none, missing] | join('-')
 n | sort, n | sort(reverse=true), ['b', 'A', 'a'] | sort, ['b', 'A', 'a', 'B'] | sort(case_sensitive=true)
@@ -158,7 +165,8 @@ STATEMENTS = [
     "{% if 0 %}{% for a in n %}{{ 1 | unknown }}{% endfor %}{% endif %}a",
     "{% for a in [] %}{{ 1 | unknown }}{% endfor %}",
     "{% for a in n %}{{ [loop.index, loop.index0, loop.revindex, loop.revindex0, loop.first, loop.last, loop.length,"
-    "loop.previtem, loop.nextitem, loop.cycle('a', 'b'), loop.changed(a > 0), loop.depth, loop['index']] }}{% endfor %}",
+    "loop.previtem, loop.nextitem, loop.cycle('a', 'b'), loop.changed(a > 0), loop.depth, "
+    "loop['index']] }}{% endfor %}",
     "{% for a in n if a > 1 %}{{ a, loop.index, loop.last, loop.length }}{% endfor %}{{ a }}{{ loop }}",
     "{% set ns = namespace(go=true) %}{% for a in n if ns.go %}{{ a }}{% set ns.go = false %}{% endfor %}",
     "{% for k, (a, b) in {'k': 'xy'}.items() %}{{ k, a, b }}{% endfor %}{% for k in d %}{{ k }}{% endfor %}",
@@ -170,15 +178,18 @@ STATEMENTS = [
     "{% break %}",
     "{% for a in [1, [2, [3]]] recursive %}{{ loop(a) if a is iterable else (a, loop.depth) }}{% endfor %}",
     "{% for a in n %}{{ loop(n) }}{% endfor %}",
-    "{% set ns = namespace() %}{% for a in n %}{% set ns.l = loop %}{% endfor %}{% for a in n %}{% set ns.c = loop.cycle %}"
+    "{% set ns = namespace() %}{% for a in n %}{% set ns.l = loop %}{% endfor %}{% for a in n %}"
+    "{% set ns.c = loop.cycle %}"
     "{% endfor %}{% for a in n %}{% macro m() %}{% endmacro %}{% endfor %}{{ ns.l.index, ns.l.last, ns.c(4, 5) }}",
     "{% set g = n | select %}{{ g | first }}{{ g | list }}{{ g | list }}",
-    "{% set x = 0 %}{% for a in n %}{{ x }}{% set x = a %}{{ x }}{% endfor %}{{ x }}{% if 1 %}{% set x = 9 %}{% endif %}{{ x }}",
+    "{% set x = 0 %}{% for a in n %}{{ x }}{% set x = a %}{{ x }}{% endfor %}{{ x }}{% if 1 %}"
+    "{% set x = 9 %}{% endif %}{{ x }}",
     "{% set a, b = 1, 2 %}{% set c = 1, %}{% set é_1 = 3 %}{{ a, b, c, é_1 }}",
     "{% set a = 'x' ~ 1 %}{% set b = a ~ 'b' %}{% set c = a ~ 'c' %}{{ a, b, c, b ~ b, b[:1] ~ 'd', b }}",
     "{% set a = n + [0] + [0] %}{% set b = a + [4] %}{% set c = a + [5] %}{{ a, b, c, b + b, b[:1] + [6], b }}",
     "{% set a = ['x' 'y'] %}{{ a + [1], a + [2], a[0] ~ 1, a[0] ~ 2 }}",
-    "{% set ns = namespace(d) %}{% for a in n %}{% set ns.b = ns.b + a %}{% set ns.c = a %}{% endfor %}{{ ns.b, ns['c'], d }}",
+    "{% set ns = namespace(d) %}{% for a in n %}{% set ns.b = ns.b + a %}{% set ns.c = a %}"
+    "{% endfor %}{{ ns.b, ns['c'], d }}",
     "{% set ns = namespace() %}{% set ns.a, ns.b = 1, 2 %}{{ ns.a, ns.b, ns.c }}",
     "{% set d.b = 1 %}",
     "{% set 1 = 1 %}",

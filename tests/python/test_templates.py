@@ -5,7 +5,6 @@ import os
 import random
 import shutil
 import subprocess
-from datetime import datetime
 from pathlib import Path
 
 import models
@@ -28,8 +27,8 @@ def render(build):
     """Renders a chat with the model in a folder, and returns the driver's reply."""
     with subprocess.Popen([build / "tests/template_driver"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as driver:
 
-        def ask(folder, chat, flags=0):
-            request = {"model": str(folder), "chat": json.dumps(chat), "flags": flags}
+        def ask(folder, chat, flags=0, encode=True):
+            request = {"model": str(folder), "chat": json.dumps(chat), "flags": flags, "encode": encode}
             driver.stdin.write(json.dumps(request).encode() + b"\n")
             driver.stdin.flush()
             return json.loads(driver.stdout.readline())
@@ -74,11 +73,10 @@ def compare(render, tiny_tokenizer, tmp_path_factory):
 
     def check(source, chat):
         (folder / "chat_template.jinja").write_bytes(source.encode())
-        while True:
-            began = datetime.now().replace(microsecond=0)
+        for _ in range(2):  # A template may print the date, which may change between the two.
             reply, (text, error) = render(folder, chat), expect(source, chat)
-            if reply.get("text") == text or "strftime_now" not in source or (datetime.now() - began).seconds != 1:
-                break  # Else the clock may have moved between the two.
+            if reply.get("text") == text or "strftime_now" not in source:
+                break
         assert reply.get("text") == text, (reply.get("error"), error, source[:200], chat)
         assert text is not None or "line " in reply["error"]
         return reply
@@ -86,6 +84,7 @@ def compare(render, tiny_tokenizer, tmp_path_factory):
     return check
 
 
+@pytest.mark.filterwarnings("ignore:invalid escape sequence")
 @pytest.mark.parametrize("source", LANGUAGE, ids=range(len(LANGUAGE)))
 def test_the_language_is_jinja(compare, source):
     compare(source, HELLO | VARIABLES)
@@ -125,11 +124,10 @@ def test_a_real_template_renders_as_in_transformers(compare, path):
 
 @real_templates
 def test_a_real_template_keeps_a_control_token_in_a_message_as_text(render, folder, path):
-    # The model's own special tokens are out of the way, so any CONTROL_ID could only come from the conversation.
     shutil.copy(path, folder / "chat_template.jinja")
     for chat, plain in zip(conversations(CONTROL).values(), conversations().values(), strict=True):
         reply = render(folder, chat)
-        if "ids" in reply and CONTROL_ID in reply["ids"]:
+        if CONTROL_ID in reply.get("ids", []):  # Some templates write that token themselves.
             assert reply["ids"].count(CONTROL_ID) == render(folder, plain)["ids"].count(CONTROL_ID)
 
 
@@ -139,7 +137,7 @@ def test_no_limit_stops_a_real_template_at_2000_messages(render, folder, path):
     chat = conversations(" and so on" * 10)["calls"]
     system, *turn, last = chat["messages"]
     short = render(folder, chat)
-    long = render(folder, chat | {"messages": [system, *turn * 400, last]})
+    long = render(folder, chat | {"messages": [system, *turn * 400, last]}, encode=False)
     assert long.get("error") == short.get("error")
 
 
@@ -180,7 +178,9 @@ ADDED = {"0": {"content": "<|endoftext|>", "special": True}}
     ],
 )
 def test_files_are_read_as_in_transformers(render, folder, file, config, special_map):
-    (folder / "chat_template.jinja").write_text(file) if file else (folder / "chat_template.jinja").unlink()
+    (folder / "chat_template.jinja").unlink()
+    if file:
+        (folder / "chat_template.jinja").write_text(file)
     edit(folder / "tokenizer_config.json", **config)
     if special_map:
         edit(folder / "special_tokens_map.json", **special_map)

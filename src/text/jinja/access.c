@@ -29,7 +29,8 @@ static jinja_value character(jinja_context *context, jinja_string string, int64_
 
 jinja_value rmt_jinja_item(jinja_context *context, jinja_value object, jinja_value key) {
     rmt_jinja_require_defined(context, object);
-    const jinja_value *found = object.kind == JINJA_DICT ? rmt_jinja_lookup(context, object.list, key) : NULL;
+    const jinja_value *found =
+        object.kind == JINJA_DICT && jinja_is_hashable(key) ? rmt_jinja_lookup(context, object.list, key) : NULL;
     if (found) return *found;
     if (key.kind == JINJA_STRING) return rmt_jinja_attribute(context, object, key.string);
     if (jinja_is_whole(key) && object.kind == JINJA_STRING) return character(context, object.string, key.integer);

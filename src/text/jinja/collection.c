@@ -42,6 +42,7 @@ jinja_value rmt_jinja_share(jinja_context *context, jinja_kind kind, jinja_list 
 }
 
 jinja_value *rmt_jinja_lookup(jinja_context *context, jinja_list dict, jinja_value key) {
+    if (!jinja_is_hashable(key)) jinja_fail(context, "%s cannot be a key", rmt_jinja_type_name(key));
     for (size_t i = 0; i < dict.count; i += 2) {
         const jinja_value *candidate = &dict.items[i];
         /* Most keys are told apart by their size alone, at a fraction of a step. */
@@ -57,8 +58,7 @@ jinja_value *rmt_jinja_lookup(jinja_context *context, jinja_list dict, jinja_val
 }
 
 void rmt_jinja_store(jinja_context *context, jinja_list *dict, jinja_value key, jinja_value value) {
-    if (key.kind == JINJA_LIST || key.kind == JINJA_DICT)
-        jinja_fail(context, "%s cannot be a key", rmt_jinja_type_name(key));
+
     jinja_value *place = rmt_jinja_lookup(context, *dict, key);
     if (place) *place = value;
     else rmt_jinja_extend(context, dict, (jinja_list){(jinja_value[]){key, value}, 2, NULL});

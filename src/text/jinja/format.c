@@ -194,7 +194,11 @@ jinja_string rmt_jinja_brace_format(jinja_context *context, jinja_string format,
         if (take(&format, "!"))
             value = take(&format, "rs") == 'r' ? repr_of(context, value) : jinja_text(rmt_jinja_str(context, value));
         field spec = {.fill = jinja_literal(" "), .precision = -1};
-        if (take(&format, ":")) read_brace_spec(context, &format, &spec);
+        if (take(&format, ":")) {
+            read_brace_spec(context, &format, &spec);
+            if (spec.sign || spec.grouped || value.kind != JINJA_STRING)
+                rmt_jinja_as_real(context, value); /* Or Python refuses. */
+        }
         if (!take(&format, "}")) jinja_fail(context, "unsupported field in a format");
         write_field(context, &out, value, spec);
     }

@@ -1,18 +1,22 @@
 /* Filters of lists, dicts, and whatever else can be iterated. */
 #include "text/jinja/builtins.h"
 
+static jinja_value item_or(jinja_context *context, jinja_value object, jinja_value key, jinja_value fallback) {
+    jinja_value item = rmt_jinja_item(context, object, key);
+    return item.kind == JINJA_UNDEFINED && jinja_is_given(fallback) ? fallback : item;
+}
+
 /* Follows a path such as "function.name" or "parts.0". What is missing becomes `fallback`, if that is given. */
 static jinja_value follow(jinja_context *context, jinja_value item, jinja_value path, jinja_value fallback) {
     if (!jinja_is_given(path)) return item;
-    if (path.kind != JINJA_STRING) return rmt_jinja_item(context, item, path);
+    if (path.kind != JINJA_STRING) return item_or(context, item, path, fallback);
     for (size_t begin = 0; begin <= path.string.size;) {
         size_t end = rmt_min(rmt_jinja_find(context, path.string, jinja_literal("."), begin), path.string.size);
         jinja_string name = jinja_cut(path.string, begin, end);
         int64_t index = 0;
         bool numbered =
             rmt_jinja_is_all(context, name, JINJA_ALL_DIGITS) && rmt_jinja_parse_integer(context, name, 10, &index);
-        item = rmt_jinja_item(context, item, numbered ? jinja_integer(index) : jinja_text(name));
-        if (item.kind == JINJA_UNDEFINED && jinja_is_given(fallback)) item = fallback;
+        item = item_or(context, item, numbered ? jinja_integer(index) : jinja_text(name), fallback);
         begin = end + 1;
     }
     return item;

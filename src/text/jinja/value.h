@@ -83,6 +83,7 @@ static inline bool jinja_is_whole(jinja_value value) {
 }
 static inline bool jinja_is_number(jinja_value value) { return jinja_is_whole(value) || value.kind == JINJA_REAL; }
 static inline bool jinja_is_array(jinja_value value) { return value.kind == JINJA_LIST || value.kind == JINJA_TUPLE; }
+static inline bool jinja_is_hashable(jinja_value value) { return value.kind != JINJA_LIST && value.kind != JINJA_DICT; }
 static inline bool jinja_is_given(jinja_value value) { return value.kind != JINJA_ABSENT && value.kind != JINJA_NONE; }
 static inline jinja_value jinja_or(jinja_value value, jinja_value fallback) {
     return value.kind == JINJA_ABSENT ? fallback : value;
