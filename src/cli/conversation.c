@@ -1,5 +1,6 @@
 #include "conversation.h"
 
+#include "files.h"
 #include "interrupt.h"
 #include "output.h"
 
@@ -9,6 +10,8 @@
 #include <unistd.h>
 
 ramet_status conversation_open(ramet_engine *engine, const char *path, ramet_session *session, ramet_error *err) {
+    SCOPED(new_file) new_file trial = {0};
+    if (path) TRY(new_file_open(path, &trial, err));
     if (!path || (access(path, F_OK) != 0 && errno == ENOENT)) return ramet_session_create(engine, NULL, session, err);
     return ramet_session_load(engine, path, 0, NULL, session, err);
 }

@@ -54,8 +54,9 @@ line_editor *editor_open(void) {
     el_set(line, EL_SIGNAL, 1);
     el_set(line, EL_PROMPT, give_prompt);
     el_set(line, EL_HIST, history, editor->history);
-    el_set(line, EL_ADDFN, "start-paste", "Start of pasted text", start_paste);
-    el_set(line, EL_ADDFN, "end-paste", "End of pasted text", end_paste);
+    /* The narrow form of this call leaks its copies of the two strings. */
+    el_wset(line, EL_ADDFN, L"start-paste", L"Start of pasted text", start_paste);
+    el_wset(line, EL_ADDFN, L"end-paste", L"End of pasted text", end_paste);
     el_set(line, EL_BIND, PASTE_START, "start-paste", NULL);
     el_set(line, EL_BIND, PASTE_END, "end-paste", NULL);
     el_set(line, EL_BIND, "^I", "ed-insert", NULL);

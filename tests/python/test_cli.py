@@ -106,6 +106,8 @@ def test_a_wrong_call_says_what_is_wrong(ramet_cli, words, message):
 def test_a_failure_is_one_line_that_names_its_cause(ramet_cli, tiny_model, tmp_path):
     assert f"{tmp_path}/absent: no such file" in one_line(ramet_cli("run", tmp_path / "absent", "x", status=1))
     assert "absent.txt: No such file" in one_line(ramet_cli("score", tiny_model, tmp_path / "absent.txt", status=1))
+    unwritable = tmp_path / "absent/session"
+    assert f"{unwritable}: No such" in one_line(ramet_cli("run", tiny_model, "x", "--session", unwritable, status=1))
     message = one_line(ramet_cli("run", tiny_model, "--raw", "--context", 16, "~" * 50, status=1))
     assert {"50", "16"} <= set(re.findall(r"\d+", message))
 
