@@ -46,7 +46,7 @@ static inline void read_integers(int8_t *q, const uint8_t *row, size_t start, si
     unsigned middle = 1U << (bits - 1), flip = is_signed ? middle : 0;
     for (size_t k = 0; k < n; k++) {
         size_t bit = (start + k) * bits;
-        q[k] = (int8_t)(((row[bit / 8] >> bit % 8 & (2 * middle - 1)) ^ flip) - middle);
+        q[k] = (int8_t)((((unsigned)row[bit / 8] >> bit % 8 & (2 * middle - 1)) ^ flip) - middle);
     }
 }
 
