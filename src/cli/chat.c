@@ -290,7 +290,6 @@ static void converse(chat_state *chat) {
         SCOPED(heap) char *prompt = chat->branch_count > 1 ? format("%zu> ", chat->current + 1) : format("> ");
         SCOPED(heap) char *typed = editor_read(editor, prompt);
         if (!typed) return;
-        interrupt_clear(); /* One from before this line was entered is not meant for its answer. */
         char *text = typed + (starts_with(typed, " /") ? 1 : 0);
         if (text[strspn(text, " \t\n")]) {
             ramet_error err;
