@@ -57,7 +57,8 @@ static void read_file(rmt_template_variant *variant, const char *folder, const c
     if (file.data) {
         size_t size = 0;
         const char *source = rmt_file_text(&file, &size);
-        compile(variant, name, source, size);
+        if (size) compile(variant, name, source, size);
+        else variant->status = rmt_fail(&variant->error, RAMET_ERR_FORMAT, "%s is empty", path);
     }
     rmt_file_close(&file);
     rmt_free(path);

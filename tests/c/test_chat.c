@@ -187,6 +187,7 @@ TEST(a_control_token_from_the_caller_stays_text_whatever_the_template_does) {
         "m.parts[0] ~ 'd|>'",
         "'<|' + m.role + '|>'",
         "m.loud | lower",
+        "'<|' ~ m.loud[2:5] | lower ~ '|>'",
         "m.spaced | trim | replace(' ', '')",
         "''.join(m.spaced.split())",
         "(m.content | tojson)[1:-1]",
@@ -243,6 +244,7 @@ TEST(a_model_without_a_usable_template_still_opens) {
     CHECK_FAILS(render("a\r\n{% if %}", hello, 0), RAMET_ERR_FORMAT,
                 "chat_template.jinja: line 2: expected an expression");
     CHECK_FAILS(render("a\xFF", hello, 0), RAMET_ERR_FORMAT, "UTF-8 at byte 1");
+    CHECK_FAILS(render("", hello, 0), RAMET_ERR_FORMAT, "chat_template.jinja is empty");
     ramet_tokenizer *tokenizer = open_with(NULL);
     assert_null(ramet_tokenizer_template(tokenizer));
     ramet_tokenizer_close(tokenizer);

@@ -144,7 +144,7 @@ VALUES = "missing, none, true, false, 1, 1.5, 'a', [], (), {}, d.keys(), n | sel
 STATEMENTS = [
     *(f"{{% for v in [{VALUES}] %}}{{{{ v is {test} }}}} {{% endfor %}}" for test in TESTS.split()),
     f"{{% for v in [{VALUES}] %}}{{{{ 1 if v else 0 }}}}{{% endfor %}}",
-    "",
+    "\n",
     "a\n\n",
     "a\r\nb\rc{{ 'd\r\ne' }}{% if 1 %}\r\n  {% endif %}\r\n",
     "a { b } %} #} }} {",

@@ -18,16 +18,18 @@ static jinja_node *parse_closed_section(jinja_parser *parser, const char *end) {
     return body;
 }
 
+static jinja_node *parse_branch(jinja_parser *parser, jinja_node *condition) {
+    jinja_node *branch = rmt_jinja_node(parser, JINJA_NODE_BRANCH, NULL);
+    branch->condition = condition;
+    branch->body = parse_section(parser);
+    return branch;
+}
+
 static jinja_node *parse_if(jinja_parser *parser) {
     jinja_node *node = rmt_jinja_node(parser, JINJA_NODE_IF, NULL), **end = &node->list;
-    for (bool last = false;
-         !last && (!node->list || rmt_jinja_accept(parser, "elif") || (last = rmt_jinja_accept(parser, "else")));) {
-        jinja_node *branch = rmt_jinja_node(parser, JINJA_NODE_BRANCH, NULL);
-        branch->condition = last ? rmt_jinja_constant(parser, jinja_boolean(true))
-                                 : rmt_jinja_parse_tuple(parser, rmt_jinja_parse_unconditional);
-        branch->body = parse_section(parser);
-        end = jinja_link(end, branch);
-    }
+    do end = jinja_link(end, parse_branch(parser, rmt_jinja_parse_tuple(parser, rmt_jinja_parse_unconditional)));
+    while (rmt_jinja_accept(parser, "elif"));
+    if (rmt_jinja_accept(parser, "else")) *end = parse_branch(parser, rmt_jinja_constant(parser, jinja_boolean(true)));
     rmt_jinja_expect(parser, "endif");
     return node;
 }

@@ -28,12 +28,13 @@ _Noreturn void rmt_jinja_fail_expecting(jinja_parser *parser, const char *wanted
 /* Goes one level down, which the caller undoes with `nesting--`. */
 void rmt_jinja_nest(jinja_parser *parser);
 
-jinja_node *rmt_jinja_node(jinja_parser *parser, jinja_node_kind kind, jinja_node *left);
+jinja_node *rmt_jinja_node(jinja_parser *parser, jinja_node_kind kind, jinja_node *left)
+    __attribute__((returns_nonnull));
 jinja_node *rmt_jinja_constant(jinja_parser *parser, jinja_value value);
 jinja_node *rmt_jinja_variable(jinja_parser *parser, jinja_string name);
 
 /* Adds a node at the end of a list, and gives the new end. */
-static inline jinja_node **jinja_link(jinja_node **end, jinja_node *node) {
+__attribute__((nonnull)) static inline jinja_node **jinja_link(jinja_node **end, jinja_node *node) {
     *end = node;
     return &node->next;
 }
