@@ -15,7 +15,11 @@ enum { PANEL_VECTORS = RMT_PANEL / LANES };
 /* Tile sizes and types reach these functions as constants, so that their loops unroll and their arrays are registers.
  */
 #define INLINE static inline __attribute__((always_inline))
-#define RMT_UNROLL _Pragma("GCC unroll 16")
+#ifdef __clang__
+#define RMT_UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define RMT_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 INLINE floats splat(float x);
 INLINE floats fused(floats a, floats b, floats c); /* a * b + c, rounded once. */
