@@ -19,3 +19,11 @@ foreach(source ${programs})
     add_test(NAME ${name} COMMAND ${name})
   endif()
 endforeach()
+
+add_subdirectory(isa)
+
+# The session suite needs a model, so pytest runs it too.
+file(GLOB suite CONFIGURE_DEPENDS sessions/*.c)
+add_executable(session_suite ${suite})
+target_link_libraries(session_suite PRIVATE test_support)
+set_target_properties(session_suite PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

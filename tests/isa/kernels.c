@@ -1,0 +1,112 @@
+#include "isa/isa_check.h"
+#include "kernels/arithmetic.h"
+
+enum { LONGEST = 131, GUARD = 16, OUT = 4096 };
+
+static const rmt_kernels *const reference = &rmt_kernels_scalar;
+
+/* Inputs are allocated to their exact size, so that AddressSanitizer sees a read past the end. */
+static float *random_floats(uint64_t *seed, size_t n, float range) {
+    static const float special[] = {0, -0.0F, 1e-40F, -79.9F, -80.1F, 80.5F, -200, 6.1e-5F, 65519, 65520, 1 + 0x1p-11F};
+    float *x = rmt_malloc(n, sizeof *x);
+    for (size_t i = 0; i < n; i++)
+        x[i] = test_below(seed, 40) ? test_real(seed) * range : special[test_below(seed, RMT_COUNT(special))];
+    return x;
+}
+
+static uint8_t *random_bytes(uint64_t *seed, size_t n) {
+    uint8_t *bytes = rmt_malloc(n, 1);
+    for (size_t i = 0; i < n; i++) bytes[i] = (uint8_t)test_random(seed);
+    return bytes;
+}
+
+/* Fills an array of any float type with finite numbers. */
+static void fill_floats(uint64_t *seed, rmt_dtype dtype, uint8_t *array, size_t n) {
+    for (size_t i = 0; i < n && dtype != RMT_I8; i++) {
+        float value = test_real(seed);
+        uint16_t half = dtype == RMT_F16 ? rmt_to_f16(value) : (uint16_t)(rmt_float_bits(value) >> 16);
+        memcpy(array + i * rmt_dtype_size(dtype), dtype == RMT_F32 ? (void *)&value : &half, rmt_dtype_size(dtype));
+    }
+}
+
+/* Runs a statement with `k` as each table in turn and `out` as equal buffers, and compares those, margins included. */
+#define SAME(...)                                                                                                      \
+    do {                                                                                                               \
+        static float buffers[2][GUARD + OUT + GUARD];                                                                  \
+        for (int side = 0; side < 2; side++) {                                                                         \
+            const rmt_kernels *k = side ? kernels : reference;                                                         \
+            for (size_t at = 0; at < RMT_COUNT(buffers[0]); at++) buffers[side][at] = (float)(at % 7) - 3;             \
+            float *out = buffers[side] + GUARD - 1; /* Not aligned as a vector. */                                     \
+            __VA_ARGS__;                                                                                               \
+        }                                                                                                              \
+        REQUIRE(memcmp((void *)buffers[0], (void *)buffers[1], sizeof buffers[0]) == 0, "%s differs at n = %zu\n",     \
+                #__VA_ARGS__, n);                                                                                      \
+    } while (0)
+
+static void check_rows(const rmt_kernels *kernels, uint64_t *seed, size_t n) {
+    float *a = random_floats(seed, n, 9), *b = random_floats(seed, n, 2), *pairs = random_floats(seed, 2 * n, 1);
+    SAME(k->add(out, a, b, n));
+    SAME(k->add(out, out, b, n));
+    SAME(k->mul(out, a, b, n));
+    SAME(k->sigmoid(out, a, n));
+    SAME(k->silu_gate(out, a, b, n));
+    SAME(k->scale(out, a, 0.3F, n));
+    SAME(k->blend(out, 0.7F, a, 0.1F, n));
+    SAME(k->rotate(out, pairs, a, b, n));
+    SAME(k->rms_norm(out, a, b, 1e-5F, n));
+    SAME(out[-1] = k->exp_sum(out, a, 1.5F, n));
+    SAME(out[-1] = k->exp_sum(out, out, 3, n));
+    SAME(out[0] = k->max(a, n));
+    SAME(k->to_f16((uint16_t *)out, a, n));
+    SAME(k->quantize((uint8_t *)out, a, n, RMT_BLOCK));
+    SAME(k->quantize((uint8_t *)out, b, n, RMT_BLOCK / 2));
+    if (n) a[test_below(seed, n)] = NAN;
+    SAME(out[0] = k->max(a, n));
+    rmt_free(a), rmt_free(b), rmt_free(pairs);
+}
+
+static void check_float_product(const rmt_kernels *kernels, uint64_t *seed, rmt_dtype dtype, size_t n) {
+    size_t depth = 1 + test_below(seed, 70), stride = depth + test_below(seed, 3);
+    uint8_t *weights = random_bytes(seed, depth * RMT_PANEL * rmt_dtype_size(dtype));
+    fill_floats(seed, dtype, weights, depth * RMT_PANEL);
+    float *rows = random_floats(seed, (n - 1) * stride + depth, 1);
+    rmt_float_panel panel = {weights, dtype, depth, weights};
+    SAME(k->product_float(&panel, rows, stride, n, out, RMT_PANEL + 3));
+    rmt_free(weights), rmt_free(rows);
+}
+
+/* With `extreme`, every weight and activation has the largest magnitude, which is where narrow sums would overflow. */
+static void check_quantized_product(const rmt_kernels *kernels, uint64_t *seed, size_t n, bool extreme) {
+    rmt_layout layout = {.depth = 1 + test_below(seed, 1100),
+                         .dtype = test_below(seed, 2) ? RMT_F16 : RMT_F32,
+                         .bits = test_below(seed, 2) ? 4 : 8,
+                         .block = test_below(seed, 3) ? RMT_BLOCK : RMT_BLOCK / 2,
+                         .has_mins = test_below(seed, 2)};
+    uint8_t *panel = random_bytes(seed, rmt_panel_bytes(&layout));
+    for (uint8_t *block = panel; block < panel + rmt_panel_bytes(&layout); block += rmt_block_bytes(&layout)) {
+        if (extreme) memset(block, layout.bits == 4 ? 0xFF : 0x80, rmt_quant_bytes(&layout));
+        fill_floats(seed, layout.dtype, block + rmt_quant_bytes(&layout), RMT_PANEL);
+        if (layout.has_mins) fill_floats(seed, RMT_F32, block + rmt_mins_offset(&layout), RMT_PANEL);
+    }
+    size_t row_bytes = rmt_row_bytes(layout.depth, layout.block);
+    uint8_t *rows = rmt_malloc(n, row_bytes);
+    for (size_t r = 0; r < n; r++) {
+        float *x = random_floats(seed, layout.depth, 1);
+        for (size_t i = 0; extreme && i < layout.depth; i++) x[i] = r % 2 ? 1 : -1;
+        reference->quantize(rows + r * row_bytes, x, layout.depth, layout.block);
+        rmt_free(x);
+    }
+    if (layout.bits == 4) SAME(k->product_q4(&layout, panel, rows, n, out));
+    else SAME(k->product_q8(&layout, panel, rows, n, out));
+    if (layout.has_mins) SAME(k->add_mins(&layout, panel, rows, n, out));
+    rmt_free(panel), rmt_free(rows);
+}
+
+void check_kernels(const rmt_kernels *kernels, uint64_t seed) {
+    static const rmt_dtype types[] = {RMT_F32, RMT_F16, RMT_BF16, RMT_I8};
+    for (size_t n = 0; n <= LONGEST; n++) check_rows(kernels, &seed, n);
+    for (size_t rows = 1; rows <= 42; rows++) {
+        for (size_t i = 0; i < RMT_COUNT(types); i++) check_float_product(kernels, &seed, types[i], rows);
+        for (size_t i = 0; i < 5; i++) check_quantized_product(kernels, &seed, rows, i == 0);
+    }
+}

@@ -1,0 +1,87 @@
+"""Sessions on both backends. The suite itself is in tests/sessions; here too are the files that cross engines."""
+
+import shutil
+import subprocess
+
+import models
+import numpy as np
+import pytest
+import ramet
+
+TARGETS = {
+    "native": ("tiny_model", "native"),
+    "native-int4": ("tiny_onnx_int4", "native"),
+    "ort-shared-buffer": ("tiny_onnx", "ort"),
+    "ort-buffers-apart": ("tiny_onnx_apart", "ort"),
+}
+IDS = list(range(3, 83))
+
+
+@pytest.mark.parametrize("group", ["calls", "turns", "cache", "property", "files", "failures", "threads"])
+@pytest.mark.parametrize("target", TARGETS)
+def test_session_suite(request, build, tmp_path, target, group):
+    fixture, backend = TARGETS[target]
+    command = [build / "tests/session_suite", request.getfixturevalue(fixture), backend, tmp_path, group]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "[  PASSED  ]" in done.stderr
+
+
+def save(path, model, **options):
+    with ramet.Engine(model, **options) as engine, engine.session() as session:
+        session.append(IDS)
+        session.logits()
+        session.save(path)
+
+
+def load(path, model, **options):
+    """The logits after loading, a fresh engine's, and how many tokens the first took computing."""
+    with ramet.Engine(model, **options) as engine, ramet.Engine(model, **options) as fresh:
+        loaded, plain = engine.load_session(path), fresh.session()
+        plain.append(IDS)
+        return loaded.logits(), plain.logits(), engine.stats.computed_tokens
+
+
+@pytest.mark.parametrize("options", [{"isa": "scalar"}, {"threads": 3, "chunk": 5}, {"context": 100}])
+def test_a_files_kv_is_used_wherever_the_same_bits_would_be_computed(tiny_model, tmp_path, options):
+    save(tmp_path / "s", tiny_model)
+    copy = shutil.copytree(tiny_model, tmp_path / "moved")
+    logits, fresh, computed = load(tmp_path / "s", copy, **options)
+    assert computed == 1
+    np.testing.assert_array_equal(logits, fresh)
+
+
+@pytest.mark.parametrize("change", ["kv", "weights", "backend", "checkpoint", "rope"])
+def test_a_file_from_other_arithmetic_is_replayed(tiny_model, tiny_onnx, tmp_path, change):
+    before, after, options = {
+        "kv": (tiny_model, tiny_model, {"kv": "q8"}),
+        "weights": (tiny_model, tiny_model, {"kv": "f32", "weights": "q8"}),
+        "backend": (tiny_onnx, tiny_onnx, {"backend": "ort"}),
+        "checkpoint": (tiny_model, models.tiny_llama(seed=1), {"kv": "f32"}),
+        "rope": (tiny_model, models.tiny_llama(rope_theta=5e5), {"kv": "f32"}),
+    }[change]
+    save(tmp_path / "s", before, kv="f32")
+    logits, fresh, computed = load(tmp_path / "s", after, **options)
+    assert computed == len(IDS)
+    np.testing.assert_array_equal(logits, fresh)
+
+
+def test_a_file_from_another_tokenizer_is_refused(tiny_model, tmp_path):
+    save(tmp_path / "s", tiny_model)
+    other = shutil.copytree(tiny_model, tmp_path / "other")
+    tokenizer = other / "tokenizer.json"
+    tokenizer.write_text(tokenizer.read_text().replace("<|endoftext|>", "<|end|>"))
+    with pytest.raises(ramet.Error, match="/s: it was saved with another tokenizer"):
+        ramet.Engine(other).load_session(tmp_path / "s")
+
+
+def test_a_save_that_fails_leaves_the_old_file_and_no_other(tiny_model, build, tmp_path):
+    file = tmp_path / "s"
+    run = [build / "ramet", "run", tiny_model, "hi", "--max-tokens", "2", "--session", file]
+    subprocess.run(run, check=True, capture_output=True)
+    old = file.read_bytes()
+    full = subprocess.run(["sh", "-c", 'trap "" XFSZ; ulimit -f 1; exec "$@"', "-", *run], capture_output=True, text=True)
+    assert full.returncode == 1
+    assert f"{file}: File too large" in full.stderr
+    assert file.read_bytes() == old
+    assert list(tmp_path.iterdir()) == [file]
