@@ -136,8 +136,9 @@ def test_no_limit_stops_a_real_template_at_2000_messages(render, folder, path):
     shutil.copy(path, folder / "chat_template.jinja")
     chat = conversations(" and so on" * 10)["calls"]
     system, *turn, last = chat["messages"]
+    turns = [json.loads(json.dumps(each).replace("call0000", f"call{n:04}")) for n in range(400) for each in turn]
     short = render(folder, chat)
-    long = render(folder, chat | {"messages": [system, *turn * 400, last]}, encode=False)
+    long = render(folder, chat | {"messages": [system, *turns, last]}, encode=False)
     assert long.get("error") == short.get("error")
 
 
