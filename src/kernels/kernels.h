@@ -45,7 +45,8 @@ typedef struct {
     /* Turns the pairs (x[i], x[n + i]) by the angles whose cosines and sines are given. */
     void (*rotate)(float *out, const float *x, const float *cos, const float *sin, size_t n);
 
-    /* Sums take element i into partial sum i % RMT_PANEL, and fold those by halves. */
+    /* Sums take element i into partial sum i % RMT_PANEL, and fold those by halves. exp is 0 from -80 down to
+     * -infinity. */
     void (*rms_norm)(float *out, const float *x, const float *gain, float epsilon, size_t n);
     float (*exp_sum)(float *out, const float *x, float shift, size_t n); /* out = exp(x - shift); gives their sum. */
     float (*max)(const float *x, size_t n);                              /* -infinity for none. NaNs are passed over. */

@@ -41,12 +41,20 @@ static size_t element_index(const rmt_stored *stored, size_t row, size_t k) {
 }
 
 /* The integers at [start, start + n) of a packed row, less the default zero. */
-static inline void read_integers(int8_t *q, const uint8_t *row, size_t start, size_t n, const unsigned bits,
-                                 bool is_signed) {
+static void read_integers(int8_t *q, const uint8_t *row, size_t start, size_t n, unsigned bits, bool is_signed) {
     unsigned middle = 1U << (bits - 1), flip = is_signed ? middle : 0;
     for (size_t k = 0; k < n; k++) {
         size_t bit = (start + k) * bits;
         q[k] = (int8_t)((((unsigned)row[bit / 8] >> bit % 8 & (2 * middle - 1)) ^ flip) - middle);
+    }
+}
+
+/* The same for the usual case, in a form that compilers vectorise. */
+static void read_nibbles(int8_t *restrict q, const uint8_t *restrict bytes, bool is_signed) {
+    for (size_t i = 0; i < RMT_BLOCK / 2; i++) {
+        uint8_t pair = bytes[i] ^ (is_signed ? 0x88 : 0);
+        q[2 * i] = (int8_t)((pair & 15) - 8);
+        q[2 * i + 1] = (int8_t)((pair >> 4) - 8);
     }
 }
 
@@ -58,7 +66,7 @@ typedef struct {
 
 static void read_quantized(plain_block *out, const rmt_stored *stored, size_t row, size_t start, size_t n) {
     const uint8_t *integers = (const uint8_t *)stored->data + row * stored->row_bytes;
-    if (stored->bits == 4) read_integers(out->q, integers, start, n, 4, stored->is_signed);
+    if (stored->bits == 4 && n == RMT_BLOCK) read_nibbles(out->q, integers + start / 2, stored->is_signed);
     else read_integers(out->q, integers, start, n, stored->bits, stored->is_signed);
 
     size_t blocks = stored_blocks(stored), block = start / stored->block;
@@ -74,12 +82,27 @@ static void read_quantized(plain_block *out, const rmt_stored *stored, size_t ro
     }
 }
 
-static void read_and_fit(plain_block *out, const rmt_stored *stored, size_t row, size_t start, size_t n,
+static inline void read_floats(float weights[RMT_BLOCK][RMT_FIT_LANES], const rmt_stored *stored, const rmt_dtype dtype,
+                               size_t row, size_t count, size_t start, size_t n) {
+    for (size_t i = 0; i < count; i++) {
+        size_t first = element_index(stored, row + i, start), step = element_index(stored, 0, 1);
+        size_t later = element_index(stored, row + i, rmt_min(start + 2 * RMT_BLOCK, stored->depth - 1));
+        __builtin_prefetch((const uint8_t *)stored->data +
+                           later * rmt_dtype_size(dtype)); /* Too many streams for the processor to follow. */
+        for (size_t k = 0; k < n; k++) weights[k][i] = rmt_load_float(dtype, stored->data, first + k * step);
+    }
+}
+
+static void read_and_fit(plain_block *out, const rmt_stored *stored, size_t row, size_t count, size_t start, size_t n,
                          unsigned bits) {
-    float weights[RMT_BLOCK] = {0};
-    for (size_t k = 0; k < n; k++)
-        weights[k] = rmt_load_float(stored->dtype, stored->data, element_index(stored, row, start + k));
-    out->scale = rmt_fit_block(out->q, weights, bits);
+    float weights[RMT_BLOCK][RMT_FIT_LANES] = {0}, scales[RMT_FIT_LANES];
+    if (stored->dtype == RMT_BF16) read_floats(weights, stored, RMT_BF16, row, count, start, n);
+    else read_floats(weights, stored, stored->dtype, row, count, start, n);
+    rmt_fit_blocks(weights, bits, scales);
+    for (size_t i = 0; i < count; i++) {
+        out[i].scale = scales[i];
+        for (size_t k = 0; k < RMT_BLOCK; k++) out[i].q[k] = (int8_t)(int)weights[k][i];
+    }
 }
 
 static void write_block(const rmt_layout *layout, uint8_t *block, size_t column, const plain_block *plain) {
@@ -113,11 +136,13 @@ void rmt_pack(const rmt_layout *layout, uint8_t *panel, size_t column, const rmt
         return;
     }
     for (size_t start = 0; start < layout->depth; start += layout->block, panel += rmt_block_bytes(layout))
-        for (size_t i = 0; i < count; i++) {
-            plain_block plain = {0};
-            size_t n = rmt_min(layout->block, layout->depth - start);
-            if (stored->bits) read_quantized(&plain, stored, row + i, start, n);
-            else read_and_fit(&plain, stored, row + i, start, n, layout->bits);
-            write_block(layout, panel, column + i, &plain);
+        for (size_t first = 0; first < count; first += RMT_FIT_LANES) {
+            plain_block plain[RMT_FIT_LANES] = {0};
+            size_t n = rmt_min(layout->block, layout->depth - start), some = rmt_min(RMT_FIT_LANES, count - first);
+            if (!stored->bits) read_and_fit(plain, stored, row + first, some, start, n, layout->bits);
+            for (size_t i = 0; i < some; i++) {
+                if (stored->bits) read_quantized(&plain[i], stored, row + first + i, start, n);
+                write_block(layout, panel, column + first + i, &plain[i]);
+            }
         }
 }
