@@ -23,7 +23,7 @@ typedef struct {
     uint32_t struct_size;
     uint32_t context;    /* Most tokens in a conversation. 0: the length that the model was trained with. */
     uint32_t threads;    /* Used while loading, and by ONNX Runtime afterwards. 0: one for each core that we may use. */
-    uint32_t reserved;   /* 0. */
+    uint32_t workers;    /* How many you will give its engines, so that ONNX Runtime leaves them threads. 0: one. */
     const char *weights; /* "stored" (also NULL), or "q8" or "q4" to quantise float weights while loading. */
     const char *backend; /* "native" (also NULL), or "ort" for ONNX Runtime. */
     const char *device;  /* "cpu" (also NULL). */
@@ -47,7 +47,7 @@ typedef struct {
     uint32_t vocabulary; /* The length of a row of logits, which may exceed the tokenizer's size. */
     uint32_t context;
     uint32_t layers;
-    uint64_t parameters;   /* 0 where the backend does not tell. */
+    uint64_t parameters;   /* With rotary tables; 0 where the backend does not tell. */
     uint64_t weight_bytes; /* In memory, as they run; on ONNX Runtime, on disk. */
     const char *path;      /* The file that the weights were found through. */
     const char *format;    /* "safetensors" or "onnx". */

@@ -44,7 +44,7 @@ ramet_progress_fn = CFUNCTYPE(c_bool, c_void_p, c_double)
 
 class ramet_model_options(Structure):
     _fields_ = (
-        *_each(c_uint32, "struct_size context threads reserved"),
+        *_each(c_uint32, "struct_size context threads workers"),
         *_each(c_char_p, "weights backend device provider isa"),
         ("progress", ramet_progress_fn),
         ("progress_user", c_void_p),

@@ -90,7 +90,6 @@ class Engine(Resource):
         self,
         model: PathLike | Model,
         *,
-        workers: int | None = None,
         kv: str | None = None,
         kv_memory: int | str | None = None,
         chunk: int | None = None,
@@ -99,13 +98,13 @@ class Engine(Resource):
         settings = _abi.ramet_engine_options(
             struct_size=sizeof(_abi.ramet_engine_options),
             threads=integer("threads", options.get("threads") or 0, 2**32),
-            workers=integer("workers", workers or 0, 2**32),
+            workers=integer("workers", options.get("workers") or 0, 2**32),
             chunk=integer("chunk", chunk or 0, 2**32),
             kv_memory=integer("kv_memory", _bytes(kv_memory or 0), 2**64),
             kv=c_string("kv", kv),
         )
         if isinstance(model, Model):
-            for name in options.keys() - {"threads"}:
+            for name in options.keys() - {"threads", "workers"}:
                 raise TypeError(f"{name!r} is not an option for a Model that is already loaded")
             self.model = copy.copy(model)  # A reference of our own, so that the caller may close theirs.
         else:

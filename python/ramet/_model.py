@@ -24,6 +24,7 @@ class ModelOptions(TypedDict, total=False):
     provider: str | None
     isa: str | None
     threads: int | None
+    workers: int | None
     context: int | None
     progress: Callable[[float], object] | None
     """Told how far the loading is, from 0 to 1. Returning False cancels it."""
@@ -67,7 +68,7 @@ def _c_options(options: ModelOptions) -> _abi.ramet_model_options:
         value = options[name]  # type: ignore[literal-required]
         if name not in ModelOptions.__annotations__:
             raise TypeError(f"unknown option {name!r}")
-        if name in ("threads", "context"):
+        if name in ("threads", "workers", "context"):
             setattr(result, name, integer(name, value or 0, 2**32))
         elif name != "progress":
             setattr(result, name, c_string(name, value))

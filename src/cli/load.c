@@ -14,6 +14,7 @@ ramet_status load_model(const command_line *line, loaded_model *loaded, ramet_er
 
     SCOPED(progress) progress_bar bar = {.label = "loading"};
     ramet_model_options options = line->loading;
+    options.workers = line->engine.workers;
     options.progress = progress_update;
     options.progress_user = &bar;
     double start = seconds_now();

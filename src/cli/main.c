@@ -73,6 +73,7 @@ int main(int count, char **words) {
         print_overview(stderr);
         return EXIT_WRONG_CALL;
     }
+    setenv("ORT_DISABLE_TELEMETRY", "1", 0); /* Its API cannot stop the report that it sends while it starts. */
     interrupt_install();
     signal(SIGXFSZ, SIG_IGN); /* A limit on file size is then a failed write, which we report and clean up after. */
     ramet_error err;

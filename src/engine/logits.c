@@ -46,7 +46,9 @@ typedef struct {
 
 static ramet_status score_row(rmt_goal *goal, size_t row, const float *logits, rmt_sampler *sampler) {
     const scoring *job = goal->user;
-    if (row < job->count) job->scores[row] = rmt_score(sampler, logits, job->ids[row], NULL, 0);
+    if (row < job->count && isnan((job->scores[row] = rmt_score(sampler, logits, job->ids[row], NULL, 0)).logprob))
+        return rmt_fail(&goal->outcome->error, RAMET_ERR_FORMAT,
+                        "the model's logits are not numbers; its weights may be damaged");
     if (job->logits) memcpy(job->logits + row * vocabulary_of(goal), logits, vocabulary_of(goal) * sizeof *logits);
     return RAMET_OK;
 }

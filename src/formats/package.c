@@ -5,8 +5,9 @@
 #include <string.h>
 
 /* Repositories on the Hub keep their exports in onnx/, and the tokenizer and the configs above it. */
-static char *folder_with_configs(const char *file) {
-    char *folder = rmt_path_folder(file);
+char *rmt_package_folder(const char *path) {
+    if (rmt_path_kind_of(path) == RMT_PATH_FOLDER) return rmt_format("%s", path);
+    char *folder = rmt_path_folder(path);
     if (!folder || (strcmp(folder, "onnx") != 0 && !rmt_path_ends_with(folder, "/onnx"))) return folder;
     char *tokenizer = rmt_path_join(folder, "tokenizer.json"), *found = NULL;
     if (tokenizer && rmt_path_kind_of(tokenizer) == RMT_PATH_FILE) found = rmt_format("%s", folder);
@@ -27,7 +28,7 @@ ramet_status rmt_package_open(const char *model, rmt_format_kind prefer, rmt_pac
     }
     package->path = found;
     RMT_TRY(rmt_format_of(found, &package->format, err));
-    if (!(package->folder = folder_with_configs(found))) return rmt_fail_memory(err);
+    if (!(package->folder = rmt_package_folder(found))) return rmt_fail_memory(err);
     return rmt_package_read_configs(package, err);
 }
 

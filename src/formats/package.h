@@ -27,6 +27,9 @@ typedef struct {
     RMT_VECTOR(rmt_file) files; /* Mapped by rmt_package_read_graph, whose constants point into them. */
 } rmt_package;
 
+/* Where the tokenizer and the configs of a model's file or folder are. A string to free; NULL without memory. */
+char *rmt_package_folder(const char *path);
+
 /* Finds `model` as ramet_model_locate does and reads its configs, but no weights. Where a folder has both formats,
  * `prefer` decides. Close the package even if this fails. */
 ramet_status rmt_package_open(const char *model, rmt_format_kind prefer, rmt_package *package, ramet_error *err);

@@ -1,7 +1,7 @@
 /* The public tokenizer: a vocabulary joined to a chat template. */
 #include "text/chat.h"
 
-#include "base/file.h"
+#include "formats/package.h"
 #include "ramet/model.h"
 #include "text/template.h"
 
@@ -29,7 +29,7 @@ ramet_status ramet_tokenizer_open(const char *model, ramet_tokenizer **out, rame
     RMT_REQUIRE(model, err);
     char *path = NULL;
     RMT_TRY(ramet_model_locate(model, &path, err));
-    char *folder = rmt_path_kind_of(path) == RMT_PATH_FOLDER ? rmt_format("%s", path) : rmt_path_folder(path);
+    char *folder = rmt_package_folder(path);
     ramet_status status = folder ? rmt_chat_load(folder, out, err) : rmt_fail_memory(err);
     rmt_free(folder);
     rmt_free(path);

@@ -40,7 +40,9 @@ ramet_status rmt_ort_model_open(rmt_ort_model *model, rmt_package *package, cons
     RMT_TRY(rmt_ort_open(&model->ort, err));
     RMT_TRY(rmt_ort_survey_read(package, &model->survey, err));
     RMT_TRY(report(options, 0.1, err)); /* The library does the rest in one call, and tells nothing meanwhile. */
-    ramet_status status = rmt_ort_open_graph(&model->ort, package->path, provider, options->threads, err);
+    /* Each worker runs the graph on its own thread, and ONNX Runtime counts one of those in the size of its pool. */
+    size_t threads = options->threads - rmt_min(options->threads, rmt_max(1, options->workers)) + 1;
+    ramet_status status = rmt_ort_open_graph(&model->ort, package->path, provider, threads, err);
     if (status == RAMET_OK) status = rmt_ort_decoder_read(&model->ort, package, &model->arena, &model->decoder, err);
     RMT_TRY(rmt_within(err, status, "%s", package->path));
 
