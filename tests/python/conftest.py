@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+ALLOWED_SKIPS = ["this processor lacks", "ONNX Runtime's header is missing", "has no second provider"]
 
 # The tests run the ONNX Runtime of the Python package, which is also their oracle, and it is to report to nobody.
 ORT_LIBRARY = next(file for file in files("onnxruntime") if file.name.startswith("libonnxruntime.so"))
@@ -21,6 +22,16 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 def pytest_addoption(parser):
     parser.addoption("--build", default=ROOT / "build/release", type=Path, help="the build folder to test")
+    parser.addoption("--only-listed-skips", action="store_true", help="fail a skip that ALLOWED_SKIPS does not list")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    listed = not report.skipped or any(reason in str(report.longrepr) for reason in ALLOWED_SKIPS)
+    if item.config.getoption("--only-listed-skips") and not listed:
+        report.outcome, report.longrepr = "failed", f"skipped for a reason that is not listed: {report.longrepr}"
+    return report
 
 
 def pytest_configure(config):

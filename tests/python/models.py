@@ -1,12 +1,13 @@
 """The models that tests run: tiny random ones made by transformers, real ones, and their exports by the GenAI builder.
 
-Each is made once, under build/test-models, in a folder named by a hash of its recipe. Treat those folders as read-only.
+Each is made once, in the user's cache, in a folder named by a hash of its recipe. Treat those folders as read-only.
 The slow imports stay inside the recipes, so a run that finds everything made imports no torch.
 """
 
 import hashlib
 import inspect
 import json
+import os
 import runpy
 import shutil
 import sys
@@ -15,7 +16,7 @@ from importlib.metadata import version
 from pathlib import Path
 from unittest.mock import patch
 
-CACHE = Path(__file__).resolve().parents[2] / "build/test-models"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ramet/test-models"
 MAKERS = [version(name) for name in ("transformers", "tokenizers", "onnxruntime", "onnxruntime-genai")]
 
 SMOL_135M = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -33,7 +33,11 @@ def test_kernels_give_the_bits_of_the_reference(isa_check, isa):
 
 @pytest.mark.parametrize(
     ("isa", "seed"),
-    [("scalar", 1), *((isa, seed) for seed, isa in enumerate(VECTOR_SETS, 1)), *(("avx2", seed) for seed in range(5, 13))],
+    [
+        ("scalar", 1),
+        *((isa, seed) for seed, isa in enumerate(VECTOR_SETS, 1)),
+        *(("avx2", seed) for seed in range(5, 13)),
+    ],
 )
 def test_logits_have_the_same_bits_for_any_chunking_threads_and_instruction_set(isa_check, isa, seed):
     expected = isa_check("decoders", "scalar", 0)

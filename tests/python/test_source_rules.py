@@ -25,7 +25,12 @@ def test_the_bound_messages_are_in_the_policy_alone(sources, words):
 
 @pytest.mark.parametrize(
     ("argument", "complaint"),
-    [("checked", None), ("&(rmt_position){5}", "incomplete type"), ("&(size_t){5}", "incompatible pointer"), ("5", "integer")],
+    [
+        ("checked", None),
+        ("&(rmt_position){5}", "incomplete type"),
+        ("&(size_t){5}", "incompatible pointer"),
+        ("5", "integer"),
+    ],
 )
 def test_only_the_policy_can_make_a_position(argument, complaint):
     program = f"""#include "engine/policy.h"
@@ -51,5 +56,7 @@ def test_nothing_that_feeds_logits_calls_an_inexact_libm_function(build):
     files = [file for folder in ("base", "kernels", "formats", "engine") for file in (objects / folder).rglob("*.o")]
     files += [objects / f"tensor/{name}.c.o" for name in ("attention", "linear", "rowwise")]
     assert len(files) > 40
-    symbols = subprocess.run(["nm", "--undefined-only", "-A", *files], capture_output=True, text=True, check=True).stdout
+    symbols = subprocess.run(
+        ["nm", "--undefined-only", "-A", *files], capture_output=True, text=True, check=True
+    ).stdout
     assert not re.findall(r"(?m)^.* (?:exp|exp2|expm1|log|log2|log1p|pow|sin|cos|sincos|tan|tanh|erf)f?$", symbols)

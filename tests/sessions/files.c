@@ -1,4 +1,4 @@
-/* Session files. Those that cross models or backends are in tests/python/test_sessions.py. */
+/* Session files. Those that cross models or backends are in tests/python/test_session_files.py. */
 #include "engine/sections.h"
 #include "sessions/suite.h"
 

@@ -1,5 +1,5 @@
 /* One suite for every backend: session_suite MODEL BACKEND SCRATCH_FOLDER GROUP. MODEL is a tiny one, with a context of
- * 1024 tokens and a chat template. tests/python/test_sessions.py runs it. */
+ * 1024 tokens and a chat template. tests/python/test_session_suite.py runs it. */
 #ifndef TEST_SESSIONS_SUITE_H
 #define TEST_SESSIONS_SUITE_H
 

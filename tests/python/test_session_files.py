@@ -1,4 +1,4 @@
-"""Sessions on both backends. The suite itself is in tests/sessions; here too are the files that cross engines."""
+"""Session files that cross engines, models and backends."""
 
 import shutil
 import subprocess
@@ -8,23 +8,7 @@ import numpy as np
 import pytest
 import ramet
 
-TARGETS = {
-    "native": ("tiny_model", "native"),
-    "native-int4": ("tiny_onnx_int4", "native"),
-    "ort-shared-buffer": ("tiny_onnx", "ort"),
-    "ort-buffers-apart": ("tiny_onnx_apart", "ort"),
-}
 IDS = list(range(3, 83))
-
-
-@pytest.mark.parametrize("group", ["calls", "turns", "cache", "property", "files", "failures", "threads"])
-@pytest.mark.parametrize("target", TARGETS)
-def test_session_suite(request, build, tmp_path, target, group):
-    fixture, backend = TARGETS[target]
-    command = [build / "tests/session_suite", request.getfixturevalue(fixture), backend, tmp_path, group]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=600)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "[  PASSED  ]" in done.stderr
 
 
 def save(path, model, **options):
@@ -80,7 +64,9 @@ def test_a_save_that_fails_leaves_the_old_file_and_no_other(tiny_model, build, t
     run = [build / "ramet", "run", tiny_model, "hi", "--max-tokens", "2", "--session", file]
     subprocess.run(run, check=True, capture_output=True)
     old = file.read_bytes()
-    full = subprocess.run(["sh", "-c", 'trap "" XFSZ; ulimit -f 1; exec "$@"', "-", *run], capture_output=True, text=True)
+    full = subprocess.run(
+        ["sh", "-c", 'trap "" XFSZ; ulimit -f 1; exec "$@"', "-", *run], capture_output=True, text=True
+    )
     assert full.returncode == 1
     assert f"{file}: File too large" in full.stderr
     assert file.read_bytes() == old
