@@ -9,8 +9,8 @@
 #include <xxhash.h>
 
 typedef struct {
-    rmt_writer *file;
     XXH3_state_t hash;
+    rmt_writer *file;
     uint64_t checksum; /* Of the section before. */
     size_t padding;    /* That the open section will need. */
 } rmt_section_writer;

@@ -29,6 +29,7 @@ static inline int32_t reduce_add(wide x) {
 #define _mm512_reduce_max_ps(x) reduce_max((wide){.floats = (x)})
 #define _mm512_reduce_add_epi32(x) reduce_add((wide){.ints = (x)})
 #define _mm512_cvtph_ps(x) ((wide){.float_halves = {_mm256_cvtph_ps(LOW(x)), _mm256_cvtph_ps(HIGH(x))}}.floats)
+#undef _mm512_cvtps_ph /* clang declares the real one as a macro. */
 #define _mm512_cvtps_ph(x, mode) _mm256_set_m128i(HALF_TO_F16(x, 1, mode), HALF_TO_F16(x, 0, mode))
 #define _mm512_cvtepu16_epi32(x)                                                                                       \
     ((wide){.int_halves = {_mm256_cvtepu16_epi32(LOW(x)), _mm256_cvtepu16_epi32(HIGH(x))}}.ints)

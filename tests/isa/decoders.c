@@ -50,7 +50,8 @@ static rmt_node *layer(builder *b, rmt_node *x, rmt_node *cos, rmt_node *sin) {
     for (size_t i = 0; i < 3; i++) {
         qkv[i] = linear(b, normed, HIDDEN, i ? HEAD_SIZE : HIDDEN);
         if (i < 2)
-            qkv[i] = rmt_emit(b->graph, RMT_OP_ROTARY, .inputs = {qkv[i], cos, sin}, .attributes.rotary = {HEAD_SIZE});
+            qkv[i] = rmt_emit(b->graph, RMT_OP_ROTARY, .inputs = {qkv[i], cos, sin},
+                              .attributes.rotary.head_size = HEAD_SIZE);
     }
     rmt_node *attended = rmt_emit(b->graph, RMT_OP_ATTENTION, .inputs = {qkv[0], qkv[1], qkv[2]},
                                   .attributes.attention = {.heads = HEADS, .kv_heads = 1});
