@@ -30,6 +30,11 @@ static inline float rmt_rms_factor(float sum_of_squares, size_t n, float epsilon
     return 1 / sqrtf(sum_of_squares / (float)n + epsilon);
 }
 
+/* The larger of a block's peak so far and x's magnitude. A NaN makes it infinite, and so is not rounded away. */
+static inline float rmt_raise_peak(float peak, float x) {
+    return isnan(x) ? INFINITY : fabsf(x) > peak ? fabsf(x) : peak;
+}
+
 /* What scales a block whose largest magnitude is `peak` into [-127, 127]. */
 static inline float rmt_quantize_factor(float peak) { return peak > 1e-30F ? 127 / peak : 0; }
 

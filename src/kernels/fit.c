@@ -29,9 +29,10 @@ void rmt_fit_blocks(float weights[RMT_BLOCK][RMT_FIT_LANES], unsigned bits, floa
                 cross[i] += weights[k][i] * q;
                 squares[i] += q * q;
             }
-        EACH_LANE(i) { /* The best scale captures most of the block's energy. A block of zeros keeps a scale of 0. */
+        EACH_LANE(i) { /* The best scale captures most of the block's energy. Zeros keep a scale of 0, and damage gives
+                          NaN. */
             float scale = cross[i] / squares[i], captured = cross[i] * scale;
-            chosen[i] = captured > best[i] ? scale : chosen[i];
+            chosen[i] = (captured > best[i] ? scale : chosen[i]) + 0 * cross[i];
             best[i] = captured > best[i] ? captured : best[i];
         }
     }

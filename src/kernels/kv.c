@@ -56,7 +56,7 @@ void rmt_kv_get(const rmt_kv_format *kv, uint8_t *const *pages, size_t head, siz
 /* Gives the scale. */
 static float round_to_i8(int8_t *out, const float *x, size_t n) {
     float peak = 0;
-    for (size_t i = 0; i < n; i++) peak = fabsf(x[i]) > peak ? fabsf(x[i]) : peak;
+    for (size_t i = 0; i < n; i++) peak = rmt_raise_peak(peak, x[i]);
     float factor = rmt_quantize_factor(peak);
     for (size_t i = 0; i < n; i++) out[i] = (int8_t)rmt_float_bits(x[i] * factor + RMT_ROUNDER);
     return peak / 127;

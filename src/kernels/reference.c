@@ -51,7 +51,7 @@ static void quantize(uint8_t *out, const float *x, size_t n, size_t block) {
     for (size_t start = 0; start < n; start += block, out += rmt_row_block_bytes(block)) {
         size_t length = rmt_min(block, n - start);
         float peak = 0;
-        for (size_t k = 0; k < length; k++) peak = fabsf(x[start + k]) > peak ? fabsf(x[start + k]) : peak;
+        for (size_t k = 0; k < length; k++) peak = rmt_raise_peak(peak, x[start + k]);
         rmt_row_block *result = (rmt_row_block *)out;
         result->scale = peak / 127;
         result->offset = 0;

@@ -62,6 +62,7 @@ static void check_rows(const rmt_kernels *kernels, uint64_t *seed, size_t n) {
     SAME(k->quantize((uint8_t *)out, b, n, RMT_BLOCK / 2));
     if (n) a[test_below(seed, n)] = NAN;
     SAME(out[0] = k->max(a, n));
+    SAME(k->quantize((uint8_t *)out, a, n, RMT_BLOCK));
     rmt_free(a), rmt_free(b), rmt_free(pairs);
 }
 

@@ -65,3 +65,23 @@ def test_a_tied_checkpoint_may_keep_the_head_alone(score, tmp_path):
 def test_smollm2_in_bf16_matches_transformers_in_f32(score, smol_135m):
     ids, logits = score(smol_135m, kv="f16")
     assert mean_kl(transformers_logits(smol_135m, ids), logits) < 1e-4
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(("weights", "bound"), [("q8", 0.005), ("q4", 0.25)])
+def test_smollm2_quantised_at_load_stays_near_transformers(score, smol_135m, weights, bound):
+    """The bounds are a quarter above llama.cpp's figures in docs/performance.md."""
+    ids, logits = score(smol_135m, "--weights", weights, kv="f16")
+    assert mean_kl(transformers_logits(smol_135m, ids), logits) < bound
+
+
+@pytest.mark.parametrize("flags", [[], ["--weights", "q8"], ["--weights", "q4", "--kv", "q8"]], ids=str)
+@pytest.mark.parametrize("matrix", ["mlp.down_proj", "self_attn.k_proj"])
+def test_a_weight_that_is_no_number_is_reported_and_not_rounded_away(ramet_cli, tiny_model, tmp_path, matrix, flags):
+    from safetensors.numpy import load_file, save_file
+
+    damaged = shutil.copytree(tiny_model, tmp_path / "damaged")
+    tensors = load_file(damaged / "model.safetensors")
+    tensors[f"model.layers.0.{matrix}.weight"][3, 5] = float("nan")
+    save_file(tensors, damaged / "model.safetensors")
+    assert "damaged" in ramet_cli("run", damaged, "hi", *flags, status=1).stderr.replace(str(damaged), "")

@@ -131,7 +131,8 @@ INLINE void quantize_blocks(uint8_t *out, const float *x, size_t n, const size_t
         RMT_UNROLL
         for (size_t v = 0; v < block / LANES; v++) {
             values[v] = get(x, start + v * LANES, n);
-            peaks = larger((floats)((ints)values[v] & INT32_MAX), peaks);
+            floats negated = larger((floats)((ints)values[v] | INT32_MIN), splat(-INFINITY)); /* As rmt_raise_peak. */
+            peaks = larger(-negated, peaks);
         }
         rmt_row_block *result = (rmt_row_block *)out;
         float peak = largest_lane(peaks);
