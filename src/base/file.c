@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -119,6 +120,11 @@ static void writer_free(rmt_writer *writer) {
 
 ramet_status rmt_writer_open(const char *path, rmt_writer **out, ramet_error *err) {
     *out = NULL;
+    struct stat facts;
+    if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
+        return rmt_fail(err, RAMET_ERR_IO, "%s: not a regular file", path);
+    char target[PATH_MAX];
+    if (realpath(path, target)) path = target; /* A link stays a link. */
     rmt_writer *writer = rmt_calloc(1, sizeof *writer);
     if (!writer) return rmt_fail_memory(err);
     writer->path = rmt_format("%s", path);

@@ -10,6 +10,7 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The pool's state is one word, so that a helper joins a loop only while that very loop is open. */
 enum { HELPERS_INSIDE = 0xFFFF, OPEN = 1 << 16, QUIT = 1 << 17, LOOP = 1 << 18 };
@@ -29,6 +30,7 @@ struct rmt_pool {
     const void *context;
     size_t size;
     alignas(64) atomic_size_t sleepers;
+    pid_t process; /* A child of fork() has the pool but not its helpers, and works alone. */
     pthread_mutex_t lock;
     pthread_cond_t wake;
     member members[];
@@ -92,7 +94,7 @@ static void *help(void *argument) {
 
 static void announce(rmt_pool *pool, uint64_t flag) {
     pool->state += LOOP + flag;
-    if (!pool->sleepers) return;
+    if (!pool->sleepers || pool->process != getpid()) return;
     pthread_mutex_lock(&pool->lock);
     pthread_cond_broadcast(&pool->wake);
     pthread_mutex_unlock(&pool->lock);
@@ -121,6 +123,7 @@ ramet_status rmt_pool_create(size_t threads, rmt_pool **out, ramet_error *err) {
     rmt_pool *pool = rmt_aligned(1, bytes);
     if (!pool) return rmt_fail_memory(err);
     memset(pool, 0, bytes);
+    pool->process = getpid();
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->wake, NULL);
 
@@ -145,9 +148,11 @@ size_t rmt_pool_size(const rmt_pool *pool) { return pool->size; }
 
 void rmt_pool_free(rmt_pool *pool) {
     if (!pool) return;
-    announce(pool, QUIT);
-    for (size_t i = 1; i < pool->size; i++) pthread_join(pool->members[i].thread, NULL);
-    pthread_cond_destroy(&pool->wake);
-    pthread_mutex_destroy(&pool->lock);
+    if (pool->process == getpid()) {
+        announce(pool, QUIT);
+        for (size_t i = 1; i < pool->size; i++) pthread_join(pool->members[i].thread, NULL);
+        pthread_cond_destroy(&pool->wake);
+        pthread_mutex_destroy(&pool->lock);
+    }
     rmt_free(pool);
 }

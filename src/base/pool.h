@@ -1,8 +1,8 @@
 /* A resident team of threads that share loops with the thread that calls.
  *
  * Between loops the helpers spin for a moment and then sleep, so the loops of one model step cost no system call and an
- * idle pool costs nothing. A loop waits only for helpers that have taken a task: one that the system has descheduled
- * delays nobody. */
+ * idle pool costs nothing. A loop waits only for the helpers that joined it, so one that the system has descheduled
+ * holds up one loop at most. */
 #ifndef RMT_BASE_POOL_H
 #define RMT_BASE_POOL_H
 

@@ -443,3 +443,21 @@ def test_pip_installs_a_package_that_runs_outside_the_checkout(tiny_model, tmp_p
     assert len(run(sys.executable, ROOT / "examples/branches.py", tiny_model).splitlines()) == 4
     assert ramet.__version__ in run(site / "bin/ramet", "--version")
     assert (site / f"ramet-{ramet.__version__}.dist-info").exists()
+
+
+def test_a_child_of_fork_can_use_and_close_an_engine(python):
+    script = """
+        import os, time
+        engine = ramet.Engine(model, threads=2)
+        session = engine.session()
+        session.append(list(range(3, 60)))
+        expected = session.generate(max_tokens=4, temperature=0).token_ids
+        session.rewind_by(4)
+        time.sleep(0.05)  # The helper thread falls asleep.
+        if not os.fork():
+            same = session.generate(max_tokens=4, temperature=0).token_ids == expected
+            session.close(), engine.close()
+            os._exit(0 if same else 1)
+        print(os.wait()[1])
+    """
+    assert python(script) == "0\n"

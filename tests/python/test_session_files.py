@@ -1,5 +1,6 @@
 """Session files that cross engines, models and backends."""
 
+import os
 import shutil
 import subprocess
 
@@ -71,3 +72,14 @@ def test_a_save_that_fails_leaves_the_old_file_and_no_other(tiny_model, build, t
     assert f"{file}: File too large" in full.stderr
     assert file.read_bytes() == old
     assert list(tmp_path.iterdir()) == [file]
+
+
+def test_saving_follows_a_link_and_replaces_no_special_file(tiny_model, tmp_path):
+    (tmp_path / "target").write_text("old")
+    (tmp_path / "link").symlink_to("target")
+    save(tmp_path / "link", tiny_model)
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "target").read_bytes().startswith(b"RAMETSES")
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(ramet.Error, match="pipe: not a regular file"):
+        save(tmp_path / "pipe", tiny_model)
