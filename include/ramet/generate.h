@@ -35,7 +35,7 @@ typedef struct {
     ramet_token token;
     float logprob; /* NaN unless `logprobs` was set. */
     /* Whole characters that can no longer turn out to be a stop string, so often more or less than this token's own.
-     * Joined, they are the result's text. */
+     * Joined, they are the result's text, but for what was still held back if the turn is cancelled. */
     const char *text;
     size_t text_size;
     const ramet_token_value *top_logprobs;
@@ -53,7 +53,7 @@ typedef bool (*ramet_token_fn)(void *user, const ramet_token_event *event);
 typedef struct {
     uint32_t struct_size;
     uint32_t flags;     /* For chat: RAMET_TEXT_ALLOW_CONTROL. For both: RAMET_GENERATE_IGNORE_END. */
-    int64_t max_tokens; /* Unset: until an end token, a stop string or the end of the context. */
+    int64_t max_tokens; /* Unset: until an end token, a stop string, or the end of the context or of the KV budget. */
     int64_t seed;       /* Unset: a new one, which the result reports. */
     int32_t top_k;      /* 0: off. */
     int32_t logprobs;   /* Set: report each token's log-probability, and this many of the likeliest tokens. */
@@ -103,8 +103,8 @@ typedef struct {
 
 RAMET_API void ramet_result_free(ramet_result *result); /* Accepts NULL. */
 
-/* Continues the history. `options` may be NULL, and so may `out`. A turn that fails adds nothing to the history; one
- * that is cancelled succeeds, and keeps the tokens that it delivered. */
+/* Continues the history, and leaves its messages as they are. `options` may be NULL, and so may `out`. A turn that
+ * fails adds nothing to the history; one that is cancelled succeeds, and keeps the tokens that it delivered. */
 RAMET_API ramet_status ramet_session_generate(ramet_session session, const ramet_generate_options *options,
                                               ramet_result **out, ramet_error *err);
 

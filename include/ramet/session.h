@@ -1,7 +1,7 @@
 /* Engines and sessions: conversations that grow, go back and branch.
  *
  * A session is its list of tokens. The keys and values (KV) computed for them are a cache that the engine shares
- * between sessions, drops under pressure and computes again, so no call here is ever refused for want of them.
+ * between sessions, drops under pressure and computes again, so going back, forking and saving always work.
  * Any thread may make any call. While a turn runs, its session can be read, forked and saved, as it was before the
  * turn; a call that would change it gives RAMET_ERR_BUSY. */
 #ifndef RAMET_SESSION_H

@@ -62,6 +62,10 @@ static ramet_status pose_prompt(const command_line *line, const loaded_model *lo
         TRY(conversation_messages(session, line->system, messages, err));
         return ramet_messages_add(*messages, "user", prompt->bytes, err);
     }
+    SCOPED(messages) ramet_messages *held = NULL;
+    TRY(ramet_session_messages(session, &held, err));
+    if (ramet_messages_count(held)) /* The next chat turn would be rendered from the messages, and lose this text. */
+        return fail(err, RAMET_ERR_FORMAT, "%s holds a chat, which plain text cannot continue", line->session_file);
     if (line->system)
         return fail(err, RAMET_ERR_UNSUPPORTED, "%s has no chat template, which --system needs", line->model);
     if (!line->raw)

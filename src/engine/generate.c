@@ -38,6 +38,8 @@ static ramet_status prepare(rmt_goal *goal, generation *g, ramet_error *err) {
     if (!room && asked)
         return rmt_fail(err, RAMET_ERR_CONTEXT, "the conversation has %zu tokens, which fill the context of %zu",
                         g->prompt_tokens, context);
+    size_t budget = goal->turn.engine->cache.budget * RMT_PAGE_TOKENS; /* It ends an answer as the context does. */
+    if (budget >= g->prompt_tokens) room = rmt_min(room, rmt_max(1, budget - g->prompt_tokens));
     g->reply.most_tokens = asked < 0 ? room : rmt_min(room, (size_t)asked);
     goal->logit_rows = g->reply.most_tokens > 0; /* Asking for no tokens only warms the cache. */
     return RAMET_OK;
@@ -47,10 +49,7 @@ static ramet_status prepare(rmt_goal *goal, generation *g, ramet_error *err) {
 static ramet_status step(rmt_goal *goal, generation *g, ramet_error *err) {
     rmt_reply *reply = &g->reply;
     if (goal->turn.draft.length == g->prompt_tokens) g->cached_tokens = goal->skipped;
-    if (goal->outcome->status == RAMET_ERR_CANCELLED) {
-        reply->finish_reason = "cancelled";
-        return RAMET_OK;
-    }
+    if (goal->outcome->status == RAMET_ERR_CANCELLED) return rmt_reply_cancel(reply, err);
     RMT_TRY(goal->outcome->status);
     if (!reply->most_tokens) {
         reply->finish_reason = "length";
@@ -81,18 +80,18 @@ static ramet_status conclude(rmt_goal *goal, generation *g, ramet_result **resul
     return *result ? RAMET_OK : rmt_fail_memory(err);
 }
 
-/* Runs begun turns, a token for each in every round, and ends each as soon as it is over. */
+/* Runs begun turns, a token for each in every round, and ends each as soon as it is over. Those that do not fit the
+ * budget beside the ones before them wait until one of those ends. */
 static void run(rmt_goal *goals, size_t count, ramet_result **results) {
     for (bool going = true; going;) {
-        rmt_reach(goals, count);
-        going = false;
+        going = rmt_reach(goals, count);
         for (size_t i = 0; i < count; i++) {
-            if (!goals[i].turn.session) continue;
+            if (!goals[i].turn.session || goals[i].state != RMT_GOAL_DONE) continue;
             generation *g = goals[i].user;
             ramet_outcome *outcome = goals[i].outcome;
             outcome->status = step(&goals[i], g, &outcome->error);
             if (outcome->status == RAMET_OK && !g->reply.finish_reason) {
-                going = true;
+                goals[i].state = RMT_GOAL_WAITING;
                 continue;
             }
             if (outcome->status == RAMET_OK) outcome->status = conclude(&goals[i], g, &results[i], &outcome->error);

@@ -25,8 +25,8 @@ ramet_status ramet_batch_logits(const ramet_session *sessions, size_t count, flo
         rmt_goal_begin(&goals[i], sessions[i], &outcomes[i]);
         rmt_goal_expect_history(&goals[i]);
     }
-    rmt_reach(goals, count);
-    for (size_t i = 0; i < count; i++) rmt_goal_end(&goals[i], false);
+    while (rmt_reach(goals, count)) {}
+    for (size_t i = 0; i < count; i++) rmt_goal_end(&goals[i], outcomes[i].status == RAMET_OK);
     rmt_free(goals);
     return RAMET_OK;
 }
@@ -67,8 +67,11 @@ ramet_status ramet_session_score(ramet_session session, const ramet_token *ids, 
     rmt_goal goal = {.logit_rows = count + 1, .receive = score_row, .user = &job};
     rmt_goal_begin(&goal, session, &outcome);
     rmt_goal_expect_history(&goal);
+    rmt_conversation history = rmt_conversation_share(&goal.turn.draft);
     if (rmt_goal_is_live(&goal)) outcome.status = extend_draft(&goal, &job, &outcome.error);
     rmt_reach(&goal, 1);
-    rmt_goal_end(&goal, false);
+    rmt_conversation_swap(&goal.turn.draft, &history); /* The session gains only the pages of its own tokens. */
+    rmt_conversation_free(&history);
+    rmt_goal_end(&goal, outcome.status == RAMET_OK);
     return rmt_outcome_status(&outcome, err);
 }

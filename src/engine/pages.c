@@ -117,7 +117,7 @@ static rmt_page *best_next(rmt_cache *cache, const rmt_claim *claim, size_t *mat
     *matched = 0;
     LIST_FOREACH(page, next_pages(cache, claim), siblings) {
         size_t n = match(claim, page);
-        if (n < *matched || !n || (n == *matched && n != page->filled)) continue;
+        if (n < *matched || !n || (n == *matched && (n != page->filled || page->claims))) continue;
         best = page;
         *matched = n;
         if (n == RMT_PAGE_TOKENS) break;

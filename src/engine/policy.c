@@ -210,22 +210,26 @@ ramet_status ramet_session_replace(ramet_session session, const ramet_token *ids
 ramet_status rmt_turn_begin(rmt_turn *turn, ramet_session handle, ramet_error *err) {
     rmt_session *session = NULL;
     RMT_TRY(rmt_session_lock(handle, RMT_TO_CHANGE, &session, err));
-    session->busy = true;
+    rmt_page_table pages = {0};
+    rmt_position end = {session->conversation.length};
+    bool ok = rmt_table_share(&handle.engine->cache, &session->pages, &end, &pages);
+    if (ok) *turn = (rmt_turn){handle.engine, session, rmt_conversation_share(&session->conversation), pages};
+    session->busy = ok;
     session->cancelled = false;
-    *turn = (rmt_turn){handle.engine, session, rmt_conversation_share(&session->conversation)};
     rmt_engine_unlock(handle.engine);
-    return RAMET_OK;
+    return ok ? RAMET_OK : rmt_fail_memory(err);
 }
 
 void rmt_turn_end(rmt_turn *turn, bool commit) {
     rmt_session *session = turn->session;
+    rmt_page_table dropped = commit ? session->pages : turn->pages;
     rmt_engine_lock(turn->engine);
     if (commit) {
         rmt_conversation_swap(&session->conversation, &turn->draft);
-    } else { /* The session holds the pages of the draft by now. It keeps those that are its own too. */
-        rmt_position common = parting(&session->conversation, turn->draft.tokens, turn->draft.length);
-        rmt_table_cut(&turn->engine->cache, &session->pages, &common);
+        session->pages = turn->pages;
+        rmt_table_cut(&turn->engine->cache, &session->pages, &(rmt_position){session->conversation.length});
     }
+    rmt_table_free(&turn->engine->cache, &dropped);
     session->busy = false;
     rmt_engine_unlock(turn->engine);
     rmt_conversation_free(&turn->draft);

@@ -22,16 +22,17 @@ ramet_status rmt_session_add(ramet_engine *engine, rmt_session *contents, ramet_
 ramet_status rmt_conversation_replace(rmt_conversation *conversation, const ramet_token *ids, size_t count,
                                       ramet_error *err);
 
-/* A turn has its session to itself, and works on a draft of the conversation. */
+/* A turn has its session to itself, and works on a draft of the conversation and of its hold on pages. */
 typedef struct {
     ramet_engine *engine;
     rmt_session *session;
     rmt_conversation draft;
+    rmt_page_table pages;
 } rmt_turn;
 
 ramet_status rmt_turn_begin(rmt_turn *turn, ramet_session handle, ramet_error *err);
 
-/* With `commit` the draft becomes the session's conversation; without, the session is as it was. Cannot fail. */
+/* With `commit` the draft becomes the session; without, the session is as it was. Cannot fail. */
 void rmt_turn_end(rmt_turn *turn, bool commit);
 
 #endif

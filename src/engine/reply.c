@@ -68,7 +68,13 @@ ramet_status rmt_reply_deliver(rmt_reply *reply, ramet_error *err) {
     bool has_stop = rmt_stop_scan(reply->stops, reply->text.items, reply->text.count, &reply->settled);
     if (is_last && !has_stop) reply->settled = reply->text.count;
     if (is_last || has_stop) reply->finish_reason = is_end || has_stop ? "stop" : "length";
-    if (!announce(reply, from) && !reply->finish_reason) reply->finish_reason = "cancelled";
+    return announce(reply, from) || reply->finish_reason ? RAMET_OK : rmt_reply_cancel(reply, err);
+}
+
+ramet_status rmt_reply_cancel(rmt_reply *reply, ramet_error *err) {
+    if (!rmt_decoder_finish(reply->decoder, &reply->text)) return rmt_fail_memory(err);
+    reply->settled = reply->text.count;
+    reply->finish_reason = "cancelled";
     return RAMET_OK;
 }
 

@@ -34,6 +34,9 @@ ramet_status rmt_reply_draw(rmt_reply *reply, const ramet_token *history, size_t
 /* Turns that token into text, decides whether the reply ends with it, and tells the caller's callback. */
 ramet_status rmt_reply_deliver(rmt_reply *reply, ramet_error *err);
 
+/* Ends the reply where it is. Text that was held back goes into the result, though no event had it. */
+ramet_status rmt_reply_cancel(rmt_reply *reply, ramet_error *err);
+
 /* Moves the reply's contents into a result. NULL without memory. */
 ramet_result *rmt_reply_result(rmt_reply *reply, size_t prompt_tokens, size_t cached_tokens);
 

@@ -11,17 +11,13 @@
 typedef struct rmt_waiter {
     ramet_engine *engine;
     rmt_goal *goals, *end;
-    size_t unfinished;
+    size_t unfinished, started;
+    bool is_full; /* The goals that still wait are left for a later call, so that they evict none that have started. */
     rmt_station *station;
     TAILQ_ENTRY(rmt_waiter) queue;
 } batch;
 
 static void finish(batch *b, rmt_goal *goal, ramet_status status) {
-    if (goal->state == RMT_GOAL_RUNNING) {
-        rmt_claim_hold(&b->engine->cache, &goal->claim, &goal->turn.session->pages);
-        rmt_claim_release(&b->engine->cache, &goal->claim);
-        pthread_cond_broadcast(&b->engine->changed);
-    }
     goal->outcome->status = status;
     goal->state = RMT_GOAL_DONE;
     b->unfinished--;
@@ -88,21 +84,32 @@ static bool should_follow(const batch *b, const rmt_goal *goal) {
     return false;
 }
 
-/* Claims a goal's pages. False if other claims leave no room for now. */
+/* Claims a goal's pages. False if other claims leave no room. */
 static bool start(batch *b, rmt_goal *goal) {
+    rmt_cache *cache = &b->engine->cache;
+    if (b->started && !cache->page_bytes) return false; /* The state is in the worker, which has room for one. */
     rmt_claim *claim = &goal->claim;
     claim->tokens = goal->turn.draft.tokens;
     claim->length = goal->turn.draft.length;
     claim->salt = goal->turn.session->salt;
     claim->owner = b;
-    ramet_status status = rmt_claim_all(&b->engine->cache, claim, &goal->turn.session->pages, &goal->outcome->error);
-    if (status == RAMET_ERR_BUSY) return false;
+    ramet_status status = rmt_claim_all(cache, claim, &goal->turn.pages, &goal->outcome->error);
     if (status == RAMET_OK) {
+        b->started++;
         goal->state = RMT_GOAL_RUNNING;
-        goal->skipped = goal->next = rmt_min(claim->stored, claim->length - goal->logit_rows);
+        goal->skipped = goal->next = rmt_min(claim->stored, claim->length - rmt_max(1, goal->logit_rows));
+    } else if (status != RAMET_ERR_BUSY) {
+        finish(b, goal, status);
     }
-    if (status != RAMET_OK || goal->next == claim->length) finish(b, goal, status);
-    return true;
+    return status != RAMET_ERR_BUSY;
+}
+
+static void release_claims(batch *b) {
+    for (rmt_goal *goal = b->goals; goal < b->end; goal++) {
+        if (!goal->claim.pages.count) continue;
+        rmt_claim_hold(&b->engine->cache, &goal->claim, &goal->turn.pages);
+        rmt_claim_release(&b->engine->cache, &goal->claim);
+    }
 }
 
 static rmt_feed feed_for(const rmt_goal *goal, size_t most_rows) {
@@ -121,7 +128,7 @@ static rmt_feed feed_for(const rmt_goal *goal, size_t most_rows) {
 /* Fills the station's feeds, one for each running goal in order, until the step is full. */
 static size_t plan_step(batch *b) {
     size_t count = 0, rows = b->engine->chunk;
-    bool has_room = true;
+    bool has_room = !b->is_full;
     for (rmt_goal *goal = b->goals; goal < b->end && rows; goal++) {
         if (goal->state == RMT_GOAL_WAITING && has_room && !should_follow(b, goal)) has_room = start(b, goal);
         if (goal->state != RMT_GOAL_RUNNING) continue;
@@ -129,6 +136,7 @@ static size_t plan_step(batch *b) {
         *feed = feed_for(goal, rows);
         rows -= feed->end - feed->begin;
     }
+    b->is_full = b->started && !has_room;
     return count;
 }
 
@@ -177,24 +185,26 @@ static void run_step(batch *b, size_t count) {
     }
 }
 
-void rmt_reach(rmt_goal *goals, size_t count) {
+bool rmt_reach(rmt_goal *goals, size_t count) {
     batch b = {.goals = goals, .end = goals + count};
     const rmt_turn *first = NULL;
     for (rmt_goal *goal = goals; goal < b.end; goal++) {
-        if (!rmt_goal_is_live(goal)) continue;
-        goal->state = RMT_GOAL_WAITING;
-        if (!b.unfinished++) first = &goal->turn;
+        if (!rmt_goal_is_live(goal)) goal->state = RMT_GOAL_DONE;
+        if (goal->state == RMT_GOAL_WAITING && !b.unfinished++) first = &goal->turn;
     }
-    if (!first) return;
+    if (!first) return false;
     b.engine = first->engine;
     rmt_engine_lock(b.engine);
     for (take_station(&b, first->session->id); b.unfinished; finish_cancelled(&b)) {
         size_t feeds = plan_step(&b);
         if (feeds) run_step(&b, feeds);
+        else if (b.is_full) break;
         else if (b.unfinished) pthread_cond_wait(&b.engine->changed, &b.engine->lock);
     }
+    release_claims(&b);
     leave_station(&b);
     rmt_engine_unlock(b.engine);
+    return true;
 }
 
 /* ---- Goals ---- */

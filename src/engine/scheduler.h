@@ -18,8 +18,8 @@ struct rmt_goal {
     ramet_outcome *outcome; /* The caller's. RAMET_ERR_CANCELLED if the turn was. */
     size_t skipped;         /* Tokens that did not have to go through the model. */
 
-    enum { RMT_GOAL_DONE, RMT_GOAL_WAITING, RMT_GOAL_RUNNING } state;
-    size_t next; /* Position to run. */
+    enum { RMT_GOAL_WAITING, RMT_GOAL_RUNNING, RMT_GOAL_DONE } state; /* To ask again, set it back to waiting. */
+    size_t next;                                                      /* Position to run. */
     rmt_claim claim;
 };
 
@@ -37,9 +37,9 @@ static inline bool rmt_goal_is_live(const rmt_goal *goal) {
     return goal->turn.session && goal->outcome->status == RAMET_OK;
 }
 
-/* Reaches every live goal, or fails it. They are of one engine. Nothing is claimed before or after, so what a caller
- * does between two calls, however long it takes, holds up no other. */
-void rmt_reach(rmt_goal *goals, size_t count);
+/* Reaches, or fails, as many of the first waiting goals as fit the budget together, and at least one. False if none was
+ * waiting. The goals are of one engine. Nothing stays claimed, so what a caller does next holds up no other. */
+bool rmt_reach(rmt_goal *goals, size_t count);
 
 /* Checks the arguments of a batch that is not empty. */
 ramet_status rmt_batch_check(const ramet_session *sessions, size_t count, const ramet_outcome *outcomes,

@@ -239,13 +239,14 @@ def test_logprobs_are_those_of_transformers(run, reference, tokenizer):
         assert [top["token_id"] for top in entry["top_logprobs"]] == list(np.argsort(-row)[:3])
 
 
-def test_a_session_file_carries_a_chat_from_call_to_call(run, tokenizer, tmp_path):
+def test_a_session_file_carries_a_chat_from_call_to_call(run, ramet_cli, tiny_model, tokenizer, tmp_path):
     session = ["--session", tmp_path / "ma séssion", TILDES]
     first = run("one", "--system", "Be brief.", *session)
     second = run("two", *session)
     turns = [("system", "Be brief."), ("user", "one"), ("assistant", "~" * 8), ("user", "two")]
     assert second["prompt_tokens"] == len(tokenizer.encode(chatml(*turns)).ids)
     assert second["cached_tokens"] >= first["prompt_tokens"] + 7
+    assert "holds a chat" in one_line(ramet_cli("run", tiny_model, "x", "--raw", *session, status=1))
 
 
 def test_a_raw_session_goes_on_where_it_stopped(run, ramet_cli, tiny_model, tmp_path):

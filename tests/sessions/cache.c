@@ -65,8 +65,38 @@ TEST(a_full_budget_still_lets_a_session_change_its_last_page) {
     assert_int_equal(expect_history(s, ids, 60), 10);
 
     ramet_generate_options options = sampling(10);
+    CHECK_OK(ramet_session_generate(s, &options, NULL, &err));
+    assert_int_equal(length_of(s), 64);
+    CHECK_OK(ramet_session_append(s, text, 1, &err));
     CHECK_FAILS(ramet_session_generate(s, &options, NULL, &err), RAMET_ERR_MEMORY, "65 tokens need");
-    expect_history(s, ids, 60);
+    close_engine(engine);
+}
+
+static void generate_all(const ramet_session *batch, size_t count, ramet_generate_options options) {
+    ramet_result *results[4];
+    ramet_outcome outcomes[4];
+    CHECK_OK(ramet_batch_generate(batch, count, &options, results, outcomes, &err));
+    for (size_t i = 0; i < count; i++) {
+        CHECK(results[i] && results[i]->token_count == (size_t)options.max_tokens, "session %zu", i);
+        ramet_result_free(results[i]);
+    }
+}
+
+TEST(turns_that_do_not_fit_together_do_not_evict_each_other) {
+    ramet_engine *engine = open_engine_of_pages(4);
+    generate_all((ramet_session[]){session_with(engine, text, 100), session_with(engine, other_text, 100)}, 2,
+                 sampling(8));
+    assert_int_equal(stats_of(engine).computed_tokens, 2 * 107);
+    close_engine(engine);
+}
+
+TEST(equal_sequences_in_a_batch_leave_no_pages_behind) {
+    ramet_engine *engine = open_engine_of_pages(100);
+    ramet_session s = session_with(engine, text, 10);
+    ramet_generate_options greedy = sampling(50);
+    greedy.temperature = 0;
+    generate_all((ramet_session[]){s, fork_of(s, 10), fork_of(s, 10), fork_of(s, 10)}, 4, greedy);
+    assert_in_range(engine->cache.live, 2, 8);
     close_engine(engine);
 }
 
@@ -116,6 +146,8 @@ int run_cache_tests(void) {
         cmocka_unit_test(pages_that_no_session_holds_are_evicted_first),
         cmocka_unit_test(a_full_budget_still_lets_a_session_change_its_last_page),
         cmocka_unit_test(forks_of_a_new_prompt_in_one_batch_prefill_it_once),
+        cmocka_unit_test(turns_that_do_not_fit_together_do_not_evict_each_other),
+        cmocka_unit_test(equal_sequences_in_a_batch_leave_no_pages_behind),
         cmocka_unit_test(a_planted_stale_token_is_noticed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

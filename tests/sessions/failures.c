@@ -34,6 +34,20 @@ static ramet_status chat_again(ramet_session s) {
     return ramet_session_chat(s, chat, &options, NULL, &err);
 }
 
+static ramet_status read_everything(ramet_session s) {
+    ramet_token *ids = NULL;
+    ramet_messages *messages = NULL;
+    void *metadata = NULL;
+    size_t size = 0;
+    float logits[MOST_LOGITS];
+    ramet_status status = ramet_session_tokens(s, &ids, &size, &err);
+    if (status == RAMET_OK) status = ramet_session_messages(s, &messages, &err);
+    if (status == RAMET_OK) status = ramet_session_metadata(s, &metadata, &size, &err);
+    if (status == RAMET_OK) status = ramet_session_logits(s, logits, MOST_LOGITS, &err);
+    ramet_free(ids), ramet_free(metadata), ramet_messages_free(messages);
+    return status;
+}
+
 /* Gives whether the allocation was reached. */
 static bool fail_once(ramet_status (*call)(ramet_session), long allocation) {
     ramet_engine *engine = open_engine_of_pages(4);
@@ -46,6 +60,8 @@ static bool fail_once(ramet_status (*call)(ramet_session), long allocation) {
     ramet_messages_free(first);
     rmt_conversation before = rmt_conversation_share(&engine->sessions.items[0]->conversation);
 
+    size_t held = engine->cache.held;
+
     test_fail_allocation(allocation);
     ramet_status status = call(s);
     bool reached = test_allocation_failed();
@@ -54,6 +70,7 @@ static bool fail_once(ramet_status (*call)(ramet_session), long allocation) {
         CHECK(memcmp(&before, &engine->sessions.items[0]->conversation, sizeof before) == 0, "allocation %ld",
               allocation);
         assert_int_equal(engine->sessions.count, 1);
+        assert_int_equal(engine->cache.held, held);
         CHECK(expect_history(s, before.tokens, before.length) == 1, "allocation %ld lost KV", allocation);
         CHECK_OK(load(s));
     }
@@ -63,8 +80,9 @@ static bool fail_once(ramet_status (*call)(ramet_session), long allocation) {
 }
 
 TEST(a_call_without_memory_changes_nothing) {
-    static ramet_status (*const calls[])(ramet_session) = {
-        create, append, append_text, replace, branch, set_metadata, save, load, score, generate, chat_again};
+    static ramet_status (*const calls[])(ramet_session) = {create, append,       append_text, replace,
+                                                           branch, set_metadata, save,        load,
+                                                           score,  generate,     chat_again,  read_everything};
     chat = messages_of("[{\"role\": \"user\", \"content\": \"How many roots?\"}]");
     for (size_t i = 0; i < RMT_COUNT(calls); i++) {
         long allocation = 0;
@@ -72,6 +90,29 @@ TEST(a_call_without_memory_changes_nothing) {
         CHECK(allocation > 0, "call %zu allocates nothing", i);
     }
     ramet_messages_free(chat);
+}
+
+TEST(a_turn_without_memory_does_not_fail_the_rest_of_its_batch) {
+    for (long allocation = 0, reached = 1; reached; allocation++) {
+        ramet_engine *engine = open_engine_of_pages(8);
+        ramet_session batch[] = {session_with(engine, text, 30), session_with(engine, text, 31)};
+        ramet_generate_options options = sampling(4);
+        ramet_result *results[2];
+        ramet_outcome outcomes[2];
+        test_fail_allocation(allocation);
+        ramet_status status = ramet_batch_generate(batch, 2, &options, results, outcomes, &err);
+        reached = test_allocation_failed();
+        for (size_t i = 0; i < 2; i++) {
+            CHECK(status != RAMET_OK || outcomes[i].status == (results[i] ? RAMET_OK : RAMET_ERR_MEMORY), "%ld",
+                  allocation);
+            assert_int_equal(length_of(batch[i]), 30 + i + (results[i] ? 4 : 0));
+        }
+        /* A failure inside a backend's step fails all that the step held. */
+        CHECK(status != RAMET_OK || results[0] || results[1] || model->backend != &rmt_native_backend, "%ld",
+              allocation);
+        ramet_result_free(results[0]), ramet_result_free(results[1]);
+        close_engine(engine);
+    }
 }
 
 TEST(opening_without_memory_leaves_nothing) {
@@ -113,6 +154,7 @@ TEST(opening_can_be_cancelled) {
 int run_failure_tests(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_call_without_memory_changes_nothing),
+        cmocka_unit_test(a_turn_without_memory_does_not_fail_the_rest_of_its_batch),
         cmocka_unit_test(opening_without_memory_leaves_nothing),
         cmocka_unit_test(opening_can_be_cancelled),
     };
