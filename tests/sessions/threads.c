@@ -20,7 +20,8 @@ static ramet_status hooked_run(rmt_worker *worker, rmt_feed *feeds, size_t count
 
 static void hook(ramet_status (*function)(ramet_error *)) {
     static rmt_backend hooked;
-    hooked = *(real_backend = model->backend);
+    if (!real_backend) real_backend = model->backend; /* After a failed test the model is still hooked. */
+    hooked = *real_backend;
     hooked.run = hooked_run;
     model->backend = &hooked;
     before_step = function;
