@@ -40,6 +40,25 @@ set_source_files_properties(src/kernels/x86/avx2.c PROPERTIES COMPILE_FLAGS "-ma
 set_source_files_properties(src/kernels/x86/avx512.c PROPERTIES COMPILE_FLAGS
                             "-mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma -mf16c")
 set_source_files_properties(src/kernels/arm/neon.c PROPERTIES COMPILE_FLAGS "-march=armv8.2-a+dotprod")
+# Plain loops that are worth vectorising.
+if(NOT RAMET_SANITIZE)
+  set_source_files_properties(src/tensor/families/arithmetic.c PROPERTIES COMPILE_FLAGS -O3)
+endif()
+
+# The tensor library is a product of its own, without the model code or what that depends on.
+set(tensor_sources ${sources})
+list(FILTER tensor_sources INCLUDE REGEX "/src/(base|kernels|tensor|program)/")
+list(FILTER tensor_sources EXCLUDE REGEX "/src/base/json.c$")
+list(REMOVE_ITEM sources ${tensor_sources})
+pkg_check_modules(TENSOR_DEPS REQUIRED IMPORTED_TARGET libutf8proc libxxhash)
+add_library(ramet_tensor_objects OBJECT ${tensor_sources})
+target_include_directories(ramet_tensor_objects PUBLIC include PRIVATE src)
+target_compile_definitions(ramet_tensor_objects PRIVATE RMT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ramet_tensor_objects PUBLIC PkgConfig::TENSOR_DEPS Threads::Threads ${CMAKE_DL_LIBS} m)
+add_library(ramet_tensor SHARED)
+target_link_libraries(ramet_tensor PUBLIC ramet_tensor_objects)
+target_link_options(ramet_tensor PRIVATE LINKER:--no-undefined)
+
 add_library(ramet_objects OBJECT ${sources})
 target_include_directories(ramet_objects PUBLIC include PRIVATE src)
 target_compile_definitions(ramet_objects PRIVATE RMT_VERSION="${PROJECT_VERSION}")
@@ -48,7 +67,7 @@ target_link_libraries(ramet_objects PUBLIC PkgConfig::LIBRARY_DEPS ${NANOPB} Thr
 add_library(ramet_shared SHARED)
 add_library(ramet_static STATIC)
 foreach(library ramet_shared ramet_static)
-  target_link_libraries(${library} PUBLIC ramet_objects)
+  target_link_libraries(${library} PUBLIC ramet_objects ramet_tensor_objects)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME ramet)
 endforeach()
 target_link_options(ramet_shared PRIVATE LINKER:--exclude-libs,ALL)

@@ -6,6 +6,7 @@
 #include "ramet/model.h"
 #include "ramet/session.h"
 #include "ramet/status.h"
+#include "ramet/tensor.h"
 #include "ramet/text.h"
 
 #endif

@@ -21,6 +21,12 @@ class Status(StrEnum):
     STALE = auto()
     LIMIT = auto()
     BACKEND = auto()
+    ENDED = auto()
+    FOREIGN = auto()
+    SHAPE = auto()
+    DTYPE = auto()
+    NUMERIC = auto()
+    NO_DERIVATIVE = auto()
 
 
 class Error(Exception):

@@ -2,20 +2,31 @@
 #ifndef RMT_BASE_DTYPE_H
 #define RMT_BASE_DTYPE_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "ramet/tensor/dtype.h"
+
 #include <string.h>
 
-typedef enum { RMT_F32, RMT_F16, RMT_BF16, RMT_I8, RMT_U8, RMT_I32 } rmt_dtype;
+typedef ramet_dtype rmt_dtype;
+#define RMT_F32 RAMET_F32
+#define RMT_F16 RAMET_F16
+#define RMT_BF16 RAMET_BF16
+#define RMT_I8 RAMET_I8
+#define RMT_U8 RAMET_U8
+#define RMT_I32 RAMET_I32
 
 static inline size_t rmt_dtype_size(rmt_dtype dtype) {
-    return dtype == RMT_F32 || dtype == RMT_I32 ? 4 : dtype == RMT_F16 || dtype == RMT_BF16 ? 2 : 1;
+    static const uint8_t sizes[RAMET_DTYPE_COUNT] = {4, 2, 2, 1, 1, 4, 8, 8, 16, 2, 8, 2, 4, 8, 1};
+    return sizes[dtype];
 }
 
 static inline const char *rmt_dtype_name(rmt_dtype dtype) {
-    static const char *const names[] = {"f32", "f16", "bf16", "i8", "u8", "i32"};
+    static const char *const names[RAMET_DTYPE_COUNT] = {"f32",  "f16", "bf16", "i8",  "u8",  "i32", "f64", "c64",
+                                                         "c128", "i16", "i64",  "u16", "u32", "u64", "bool"};
     return names[dtype];
 }
+
+/* Whether `dtype` is in a set such as RAMET_FLOATS. */
+static inline bool rmt_dtype_in(rmt_dtype dtype, uint32_t set) { return set >> dtype & 1; }
 
 static inline uint32_t rmt_float_bits(float value) {
     uint32_t bits;

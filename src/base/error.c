@@ -22,6 +22,12 @@ const char *ramet_status_name(ramet_status status) {
         [RAMET_ERR_STALE] = "stale",
         [RAMET_ERR_LIMIT] = "limit",
         [RAMET_ERR_BACKEND] = "backend",
+        [RAMET_ERR_ENDED] = "ended",
+        [RAMET_ERR_FOREIGN] = "foreign",
+        [RAMET_ERR_SHAPE] = "shape",
+        [RAMET_ERR_DTYPE] = "dtype",
+        [RAMET_ERR_NUMERIC] = "numeric",
+        [RAMET_ERR_NO_DERIVATIVE] = "no_derivative",
     };
     return (size_t)status < sizeof names / sizeof *names ? names[status] : "unknown";
 }

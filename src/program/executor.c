@@ -14,7 +14,7 @@ ramet_status rmt_executor_open(rmt_executor *executor, const rmt_program *progra
     size_t scratch_bytes = 0;
     for (size_t n = 0; n < graph->order.count; n++) {
         const rmt_node *node = graph->order.items[n];
-        if (rmt_ops[node->op].scratch) scratch_bytes = rmt_max(scratch_bytes, rmt_ops[node->op].scratch(node, limits));
+        if (node->op->ragged.scratch) scratch_bytes = rmt_max(scratch_bytes, node->op->ragged.scratch(node, limits));
     }
     /* Both are sized for the limits, but become resident only as far as steps reach. After the slots comes room for any
      * input that the graph does not read. */
@@ -32,7 +32,7 @@ ramet_status rmt_executor_open(rmt_executor *executor, const rmt_program *progra
         call.out = operand_of(executor, program, limits->rows, node);
         for (size_t i = 0; i < RMT_MAX_INPUTS; i++)
             call.inputs[i] = operand_of(executor, program, limits->rows, node->inputs[i]);
-        if (rmt_ops[node->op].run) executor->calls[executor->call_count++] = call;
+        if (node->op->ragged.run) executor->calls[executor->call_count++] = call;
         if (node->op == RMT_OP_INPUT) executor->inputs[node->attributes.input] = (int32_t *)call.out.data;
         if (node == graph->output) executor->logits = (const float *)call.out.data;
     }
@@ -50,6 +50,6 @@ void rmt_executor_run(rmt_executor *executor, const rmt_batch *batch, size_t row
     for (rmt_call *call = executor->calls; call < executor->calls + executor->call_count; call++) {
         call->batch = batch;
         call->rows = call->node->type.rows == RMT_ROWS_WANTED ? wanted_rows : rows;
-        if (call->rows) rmt_ops[call->node->op].run(call);
+        if (call->rows) call->node->op->ragged.run(call);
     }
 }

@@ -9,7 +9,7 @@ static const rmt_node *owner_of(const rmt_node *node) {
     return node;
 }
 
-static bool has_slot(const rmt_node *node) { return node->op == RMT_OP_INPUT || rmt_ops[node->op].run; }
+static bool has_slot(const rmt_node *node) { return node->op == RMT_OP_INPUT || node->op->ragged.run; }
 
 typedef struct {
     size_t *last_use;  /* By node index. */

@@ -37,7 +37,7 @@ static void hash_ops(rmt_program *program) {
         struct {
             uint64_t op, width, inputs[RMT_MAX_INPUTS];
             rmt_attribute_key attributes;
-        } facts = {.op = node->op, .width = node->type.width};
+        } facts = {.op = XXH3_64bits(node->op->name, strlen(node->op->name)), .width = node->type.width};
         for (size_t i = 0; i < RMT_MAX_INPUTS; i++) facts.inputs[i] = node->inputs[i] ? node->inputs[i]->index + 1 : 0;
         if (node->op != RMT_OP_CONSTANT && node->op != RMT_OP_PACKED) facts.attributes = rmt_attribute_key_of(node);
         program->identity = XXH3_64bits_withSeed(&facts, sizeof facts, program->identity);
@@ -53,7 +53,7 @@ ramet_status rmt_program_compile(rmt_program *program, const rmt_compile_options
     RMT_TRY(rmt_pass_fuse(graph));
     if (graph->output->type.rows != RMT_ROWS_WANTED || graph->output->op == RMT_OP_SLICE)
         return rmt_fail(graph->err, RAMET_ERR_UNSUPPORTED, "the logits come from %s, not from an output head",
-                        rmt_ops[graph->output->op].name);
+                        graph->output->op->name);
     RMT_TRY(rmt_program_plan(program));
     RMT_TRY(rmt_program_load_weights(program, options));
     hash_ops(program);

@@ -7,7 +7,7 @@ void rmt_graph_free(rmt_graph *graph) {
 }
 
 static ramet_status check_and_copy(rmt_graph *graph, const rmt_node *node, rmt_node **out) {
-    const rmt_op_info *info = &rmt_ops[node->op];
+    rmt_op info = node->op;
     for (size_t i = 0; i < RMT_MAX_INPUTS; i++)
         if (node->inputs[i] ? i >= info->most_inputs : i < info->least_inputs)
             return rmt_fail(graph->err, RAMET_ERR_FORMAT, "%s has the wrong number of inputs", info->name);
@@ -17,7 +17,7 @@ static ramet_status check_and_copy(rmt_graph *graph, const rmt_node *node, rmt_n
     if (!copy) return rmt_fail_memory(graph->err);
     *copy = (rmt_node){.op = node->op, .attributes = node->attributes};
     memcpy(copy->inputs, node->inputs, sizeof copy->inputs);
-    ramet_status status = info->shape(copy, graph->err);
+    ramet_status status = info->ragged.shape(copy, graph->err);
     RMT_TRY(rmt_within(graph->err, status, "%s", info->name));
     graph->node_count++;
     *out = copy;
@@ -30,9 +30,35 @@ rmt_node *rmt_graph_add(rmt_graph *graph, const rmt_node *node) {
     return added;
 }
 
-static rmt_node *unvisited_input(const rmt_node *node, size_t sort) {
-    for (size_t i = 0; i < RMT_MAX_INPUTS; i++)
-        if (node->inputs[i] && node->inputs[i]->visit != sort) return node->inputs[i];
+static const int64_t *copy_list(rmt_graph *graph, const int64_t *items, size_t count) {
+    int64_t *copy = rmt_arena_alloc(&graph->arena, count, sizeof *copy);
+    if (copy && count) memcpy(copy, items, count * sizeof *copy);
+    return copy;
+}
+
+rmt_node *rmt_graph_add_tensor_op(rmt_graph *graph, rmt_op op, size_t input_count, const int64_t *params,
+                                  size_t param_count, rmt_spec spec) {
+    if (graph->status != RAMET_OK) return NULL;
+    rmt_node node = {.op = op, .param_count = param_count, .spec = spec};
+    node.more_count = input_count - rmt_min(input_count, RMT_MAX_INPUTS);
+    node.more_inputs = rmt_arena_alloc(&graph->arena, node.more_count, sizeof *node.more_inputs);
+    node.params = copy_list(graph, params, param_count);
+    node.spec.shape = copy_list(graph, spec.shape, spec.rank);
+    rmt_node *added = rmt_arena_alloc(&graph->arena, 1, sizeof *added);
+    if (!added || !node.more_inputs || !node.params || !node.spec.shape) {
+        graph->status = rmt_fail_memory(graph->err);
+        return NULL;
+    }
+    graph->node_count++;
+    *added = node;
+    return added;
+}
+
+static rmt_node *unvisited_input(rmt_node *node, size_t sort) {
+    for (size_t i = 0; i < rmt_node_edges(node); i++) {
+        rmt_node *input = *rmt_node_edge(node, i);
+        if (input && input->visit != sort) return input;
+    }
     return NULL;
 }
 
@@ -55,8 +81,8 @@ ramet_status rmt_graph_sort(rmt_graph *graph) {
         node->index = done;
         node->uses = 0;
         nodes[done++] = node;
-        for (size_t i = 0; i < RMT_MAX_INPUTS; i++)
-            if (node->inputs[i]) node->inputs[i]->uses++;
+        for (size_t i = 0; i < rmt_node_edges(node); i++)
+            if (*rmt_node_edge(node, i)) (*rmt_node_edge(node, i))->uses++;
     }
     graph->order.count = done;
     return RAMET_OK;

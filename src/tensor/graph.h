@@ -1,4 +1,4 @@
-/* The graph that every model is read into: nodes of the op table, each with one result, that point at their inputs.
+/* The graph that models are read into and traces record: nodes of the op table that point at their inputs.
  *
  * Building remembers its first failure. From then on, as for a NULL where an input is required, adding gives NULL; so a
  * reader can write a whole layer as nested calls and look at graph->status once. */
@@ -18,15 +18,35 @@ typedef struct {
     size_t rows, width;
 } rmt_type;
 
+typedef struct {
+    rmt_dtype dtype;
+    size_t rank;
+    const int64_t *shape;
+} rmt_spec;
+
 struct rmt_node {
     rmt_op op;
     rmt_node *inputs[RMT_MAX_INPUTS]; /* NULL where there is none. */
     rmt_attributes attributes;
     rmt_type type;
 
+    /* A node that works on tensors has these in place of `attributes` and `type`. If its op has several results, the
+     * node stands for the first, and result(node) nodes for the others. */
+    rmt_node **more_inputs; /* Those after the first RMT_MAX_INPUTS. */
+    size_t more_count;
+    const int64_t *params;
+    size_t param_count;
+    rmt_spec spec;
+
     size_t index, uses; /* Its place in graph->order, and how many edges there lead to it. */
     size_t visit;       /* The sort that last reached it. */
 };
+
+/* Every edge of a node is *rmt_node_edge(node, i) for an i below this. Those that it does not use are NULL. */
+static inline size_t rmt_node_edges(const rmt_node *node) { return RMT_MAX_INPUTS + node->more_count; }
+static inline rmt_node **rmt_node_edge(rmt_node *node, size_t i) {
+    return i < RMT_MAX_INPUTS ? &node->inputs[i] : &node->more_inputs[i - RMT_MAX_INPUTS];
+}
 
 /* Zeroed but for `err`, it is empty. */
 typedef struct {
@@ -45,6 +65,10 @@ rmt_node *rmt_graph_add(rmt_graph *graph, const rmt_node *node);
 
 /* rmt_emit(graph, RMT_OP_RMS_NORM, .inputs = {x, gain}, .attributes.norm.epsilon = 1e-5F) */
 #define rmt_emit(graph, ...) rmt_graph_add((graph), &(rmt_node){.op = __VA_ARGS__})
+
+/* Adds a node that works on tensors, with `input_count` edges for the caller to set. It copies `params` and `spec`. */
+rmt_node *rmt_graph_add_tensor_op(rmt_graph *graph, rmt_op op, size_t input_count, const int64_t *params,
+                                  size_t param_count, rmt_spec spec);
 
 /* Fills `order` with the nodes that the output depends on, each after its inputs. */
 ramet_status rmt_graph_sort(rmt_graph *graph);

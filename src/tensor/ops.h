@@ -1,9 +1,10 @@
-/* The op table. An op is one row: its inputs, its shape rule and its kernel. */
+/* A decoder's ops, and their attributes. */
 #ifndef RMT_TENSOR_OPS_H
 #define RMT_TENSOR_OPS_H
 
 #include "base/error.h"
 #include "kernels/pack.h"
+#include "tensor/table.h"
 
 /* Activations are f32 [rows, width], with one row for each token of a ragged batch. Model readers use the first group
  * of ops; the passes make the second. An op without a kernel is a source or a view, or is lowered before it runs.
@@ -24,27 +25,6 @@
  *   quantize(x)                rows of rmt_row_block; rms_norm gives the same where attributes.norm.block is set
  *   packed_gather(packed, ids)
  *   packed_linear(x, packed, a?, b?)   the product, or silu(x gate) * (x up) if it is gated; plus a, plus b */
-#define RMT_OPS(X) /* id, name, least and most inputs, shape rule, kernel, scratch rule */                             \
-    X(RMT_OP_INPUT, "input", 0, 0, rmt_shape_input, NULL, NULL)                                                        \
-    X(RMT_OP_CONSTANT, "constant", 0, 0, rmt_shape_constant, NULL, NULL)                                               \
-    X(RMT_OP_SLICE, "slice", 1, 1, rmt_shape_slice, NULL, NULL)                                                        \
-    X(RMT_OP_GATHER, "gather", 2, 2, rmt_shape_gather, NULL, NULL)                                                     \
-    X(RMT_OP_LINEAR, "linear", 2, 2, rmt_shape_linear, NULL, NULL)                                                     \
-    X(RMT_OP_ADD, "add", 2, 2, rmt_shape_broadcast, rmt_run_add, NULL)                                                 \
-    X(RMT_OP_MUL, "mul", 2, 2, rmt_shape_broadcast, rmt_run_mul, NULL)                                                 \
-    X(RMT_OP_SIGMOID, "sigmoid", 1, 1, rmt_shape_like_first, rmt_run_sigmoid, NULL)                                    \
-    X(RMT_OP_RMS_NORM, "rms_norm", 2, 2, rmt_shape_rms_norm, rmt_run_rms_norm, rmt_scratch_rms_norm)                   \
-    X(RMT_OP_SINUSOID, "sinusoid", 2, 2, rmt_shape_sinusoid, rmt_run_sinusoid, NULL)                                   \
-    X(RMT_OP_ROTARY, "rotary", 3, 3, rmt_shape_rotary, rmt_run_rotary, NULL)                                           \
-    X(RMT_OP_ATTENTION, "attention", 3, 3, rmt_shape_attention, rmt_run_attention, rmt_scratch_attention)              \
-    X(RMT_OP_PACKED, "packed", 0, 0, rmt_shape_packed, NULL, NULL)                                                     \
-    X(RMT_OP_TAKE_ROWS, "take_rows", 2, 2, rmt_shape_take_rows, rmt_run_take_rows, NULL)                               \
-    X(RMT_OP_QUANTIZE, "quantize", 1, 1, rmt_shape_quantize, rmt_run_quantize, NULL)                                   \
-    X(RMT_OP_PACKED_GATHER, "packed_gather", 2, 2, rmt_shape_gather, rmt_run_packed_gather, NULL)                      \
-    X(RMT_OP_PACKED_LINEAR, "packed_linear", 2, 4, rmt_shape_packed_linear, rmt_run_packed_linear, NULL)
-
-#define RMT_AS_ID(id, ...) id,
-typedef enum { RMT_OPS(RMT_AS_ID) RMT_OP_COUNT } rmt_op;
 
 typedef enum {
     RMT_INPUT_TOKENS,
@@ -96,19 +76,5 @@ typedef union {
         size_t cache_head; /* Where its KV heads start in a page. Set by the passes. */
     } attention;
 } rmt_attributes;
-
-typedef struct rmt_node rmt_node;
-typedef struct rmt_call rmt_call;
-typedef struct rmt_limits rmt_limits;
-
-typedef struct {
-    const char *name;
-    size_t least_inputs, most_inputs;
-    ramet_status (*shape)(rmt_node *node, ramet_error *err); /* Checks the inputs, and sets the node's type. */
-    void (*run)(const rmt_call *call);
-    size_t (*scratch)(const rmt_node *node, const rmt_limits *limits); /* The bytes that `run` needs. */
-} rmt_op_info;
-
-extern const rmt_op_info rmt_ops[RMT_OP_COUNT];
 
 #endif

@@ -1,0 +1,47 @@
+/* The cache of plans. A key has one slot, and takes it from any other; a cache that grows too large starts again. */
+#include "tensor/core/runtime.h"
+
+#include <xxhash.h>
+
+enum { MOST_BYTES = 256 << 20 };
+
+static size_t bytes_of(const ramet_tensor *x) { return x->size * rmt_dtype_size(x->dtype); }
+
+static rmt_cache_slot *slot_for(ramet_runtime *runtime, const void *key, size_t size) {
+    return &runtime->cache[XXH3_64bits(key, size) % RMT_CACHE_SLOTS];
+}
+
+static void evict(ramet_runtime *runtime, rmt_cache_slot *slot) {
+    if (slot->key) runtime->cache_bytes -= bytes_of(slot->key) + bytes_of(slot->plan);
+    ramet_release(slot->key);
+    ramet_release(slot->plan);
+    *slot = (rmt_cache_slot){0};
+}
+
+void rmt_cache_clear(ramet_runtime *runtime) {
+    for (size_t i = 0; i < RMT_CACHE_SLOTS; i++) evict(runtime, &runtime->cache[i]);
+}
+
+ramet_tensor *rmt_cache_find(ramet_exec *exec, const void *key, size_t size) {
+    const rmt_cache_slot *slot = slot_for(exec->runtime, key, size);
+    pthread_mutex_lock(&exec->runtime->lock);
+    bool hit = slot->key && slot->key->size == size && memcmp(slot->key->data, key, size) == 0;
+    ramet_tensor *plan = hit ? ramet_retain(slot->plan) : NULL;
+    pthread_mutex_unlock(&exec->runtime->lock);
+    return rmt_own(exec, plan);
+}
+
+void rmt_cache_store(ramet_exec *exec, const void *key, size_t size, ramet_tensor *plan) {
+    ramet_tensor *copy = plan ? ramet_from_data(exec, RAMET_U8, RAMET_LIST((int64_t)size), key) : NULL;
+    if (!copy) return;
+    ramet_runtime *runtime = exec->runtime;
+    rmt_cache_slot *slot = slot_for(runtime, key, size);
+    pthread_mutex_lock(&runtime->lock);
+    if (!runtime->closed) {
+        if (runtime->cache_bytes > MOST_BYTES) rmt_cache_clear(runtime);
+        evict(runtime, slot);
+        *slot = (rmt_cache_slot){ramet_retain(copy), ramet_retain(plan)};
+        runtime->cache_bytes += size + bytes_of(plan);
+    }
+    pthread_mutex_unlock(&runtime->lock);
+}

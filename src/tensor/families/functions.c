@@ -1,0 +1,76 @@
+/* Elementary functions, real and complex. */
+#include "tensor/call.h"
+#include "tensor/families/elementwise.h"
+
+static ramet_tensor *one_plus(ramet_exec *exec, ramet_tensor *x) {
+    return ramet_add(exec, rmt_scalar_like(exec, x, 1), x);
+}
+static ramet_tensor *one_minus(ramet_exec *exec, ramet_tensor *x) {
+    return ramet_subtract(exec, rmt_scalar_like(exec, x, 1), x);
+}
+
+/* A row for loops named function_<name>. The arguments after `gradient` are further fields of its sample. */
+#define HOLOMORPHIC_ROW(id, name, gradient, ...)                                                                       \
+    RMT_DERIVATIVE(name##_derivative, gradient)                                                                        \
+    RMT_DEFINE_OP(id, #name, 1, 1, RMT_ELEMENTWISE(RAMET_INEXACT, rmt_shape_same, RMT_FOR_INEXACT(function_##name)),   \
+                  .derivative = name##_derivative, .sample = {"4", __VA_ARGS__})
+#define HOLOMORPHIC(id, name, gradient, from, to)                                                                      \
+    RMT_INEXACT_LOOPS(1, function_##name, name(a))                                                                     \
+    HOLOMORPHIC_ROW(id, name, gradient, .low = (from), .high = (to))
+#define TIMES(slope) rmt_chain(exec, g, slope)
+#define OVER(inverse) rmt_chain_inverse(exec, g, inverse)
+
+HOLOMORPHIC(RMT_OP_SQRT, sqrt, OVER(rmt_scale(exec, y, 2)), 0.5, 2);
+HOLOMORPHIC(RMT_OP_EXP, exp, TIMES(y), -1, 1);
+HOLOMORPHIC(RMT_OP_LOG, log, OVER(x[0]), 0.5, 2);
+HOLOMORPHIC(RMT_OP_SIN, sin, TIMES(ramet_cos(exec, x[0])), -1, 1);
+HOLOMORPHIC(RMT_OP_COS, cos, TIMES(ramet_negative(exec, ramet_sin(exec, x[0]))), -1, 1);
+HOLOMORPHIC(RMT_OP_TAN, tan, TIMES(one_plus(exec, ramet_square(exec, y))), -1, 1);
+HOLOMORPHIC(RMT_OP_ASIN, asin, OVER(ramet_cos(exec, y)), -0.8, 0.8);
+HOLOMORPHIC(RMT_OP_ACOS, acos, OVER(ramet_negative(exec, ramet_sin(exec, y))), -0.8, 0.8);
+HOLOMORPHIC(RMT_OP_ATAN, atan, OVER(one_plus(exec, ramet_square(exec, x[0]))), -0.8, 0.8);
+HOLOMORPHIC(RMT_OP_SINH, sinh, TIMES(ramet_cosh(exec, x[0])), -1, 1);
+HOLOMORPHIC(RMT_OP_COSH, cosh, TIMES(ramet_sinh(exec, x[0])), -1, 1);
+HOLOMORPHIC(RMT_OP_TANH, tanh, TIMES(one_minus(exec, ramet_square(exec, y))), -1, 1);
+HOLOMORPHIC(RMT_OP_ASINH, asinh, OVER(ramet_cosh(exec, y)), -0.8, 0.8);
+HOLOMORPHIC(RMT_OP_ACOSH, acosh, OVER(ramet_sinh(exec, y)), 1.5, 3);
+HOLOMORPHIC(RMT_OP_ATANH, atanh, OVER(one_minus(exec, ramet_square(exec, x[0]))), -0.8, 0.8);
+
+/* The complex forms keep their precision near zero. */
+RMT_FLOAT_LOOPS(1, function_expm1, expm1(a))
+RMT_COMPLEX_LOOPS(1, function_expm1, fabs(a) < 1 ? 2 * exp(a / 2) * sinh(a / 2) : exp(a) - 1)
+HOLOMORPHIC_ROW(RMT_OP_EXPM1, expm1, TIMES(ramet_exp(exec, x[0])), .low = -1, .high = 1);
+RMT_FLOAT_LOOPS(1, function_log1p, log1p(a))
+RMT_COMPLEX_LOOPS(1, function_log1p, fabs(a) < 0.5F ? 2 * atanh(a / (2 + a)) : log(1 + a))
+HOLOMORPHIC_ROW(RMT_OP_LOG1P, log1p, OVER(one_plus(exec, x[0])), .low = -0.5, .high = 1);
+
+#define REAL(name) RMT_ELEMENTWISE(RAMET_FLOATS, rmt_shape_same, RMT_FOR_FLOATS(name))
+
+RMT_FLOAT_LOOPS(1, sigmoid, 1 / (1 + exp(-a)))
+RMT_DERIVATIVE(sigmoid_derivative, TIMES(ramet_multiply(exec, y, one_minus(exec, y))))
+RMT_DEFINE_OP(RMT_OP_SIGMOID, "sigmoid", 1, 1, REAL(sigmoid), .derivative = sigmoid_derivative, .sample = {"4"},
+              .ragged = {rmt_shape_like_first, rmt_run_sigmoid, NULL});
+
+RMT_FLOAT_LOOPS(1, error, erf(a))
+RMT_DERIVATIVE(erf_derivative,
+               TIMES(rmt_scale(exec, ramet_exp(exec, ramet_negative(exec, ramet_square(exec, x[0]))), M_2_SQRTPI)))
+RMT_DEFINE_OP(RMT_OP_ERF, "erf", 1, 1, REAL(error), .derivative = erf_derivative, .sample = {"4"});
+
+RMT_FLOAT_LOOPS(2, angle, atan2(a, b))
+RMT_DERIVATIVE(angle_derivative,
+               TIMES(ramet_divide(exec, index ? ramet_negative(exec, x[0]) : x[1],
+                                  ramet_add(exec, ramet_square(exec, x[0]), ramet_square(exec, x[1])))))
+RMT_DEFINE_OP(RMT_OP_ATAN2, "atan2", 2, 2, REAL(angle), .derivative = angle_derivative,
+              .sample = {"2x3 3", .low = 0.5, .high = 2});
+
+RMT_LOOP(1, whole, u64, u64, a)
+RMT_DERIVATIVE(zero_derivative, NULL)
+#define ROUNDING(id, name, function)                                                                                   \
+    RMT_FLOAT_LOOPS(1, to_##name, function(a))                                                                         \
+    RMT_DEFINE_OP(id, #name, 1, 1,                                                                                     \
+                  RMT_ELEMENTWISE(RAMET_REALS, rmt_shape_same, RMT_FOR_FLOATS(to_##name), RMT_FOR_WRAPPING(whole)),    \
+                  .derivative = zero_derivative, .sample = {"4"})
+ROUNDING(RMT_OP_FLOOR, floor, floor);
+ROUNDING(RMT_OP_CEIL, ceil, ceil);
+ROUNDING(RMT_OP_TRUNC, trunc, trunc);
+ROUNDING(RMT_OP_ROUND, round, nearbyint);
