@@ -74,13 +74,19 @@ static void build(rmt_graph *graph, rmt_dtype dtype) {
     graph->output = apply(&b, RMT_OP_LINEAR, norm(&b, x), table);
 }
 
+static size_t count_of(const rmt_program *program, rmt_op op) {
+    size_t count = 0;
+    for (size_t n = 0; n < program->graph.order.count; n++) count += program->graph.order.items[n]->op == op;
+    return count;
+}
+
 /* A fusion that is never reached changes no result, so only counting shows it. */
 static void expect_fused(const rmt_program *program) {
-    size_t counts[RMT_OP_COUNT] = {0};
-    for (size_t n = 0; n < program->graph.order.count; n++) counts[program->graph.order.items[n]->op]++;
-    REQUIRE(counts[RMT_OP_PACKED_LINEAR] == 4 * LAYERS + 1 && counts[RMT_OP_PACKED] == 4 * LAYERS + 1,
-            "%zu products of %zu matrices\n", counts[RMT_OP_PACKED_LINEAR], counts[RMT_OP_PACKED]);
-    REQUIRE(!counts[RMT_OP_ADD] && !counts[RMT_OP_MUL] && counts[RMT_OP_QUANTIZE] <= 2 * LAYERS,
+    REQUIRE(
+        count_of(program, RMT_OP_PACKED_LINEAR) == 4 * LAYERS + 1 && count_of(program, RMT_OP_PACKED) == 4 * LAYERS + 1,
+        "%zu products of %zu matrices\n", count_of(program, RMT_OP_PACKED_LINEAR), count_of(program, RMT_OP_PACKED));
+    REQUIRE(!count_of(program, RMT_OP_ADD) && !count_of(program, RMT_OP_MUL) &&
+                count_of(program, RMT_OP_QUANTIZE) <= 2 * LAYERS,
             "an op was not fused\n");
 }
 

@@ -4,13 +4,13 @@
 #include <stdarg.h>
 
 /* In place of base/error.c, which would bring in a third-party library. */
-void rmt_error_write(ramet_error *err, const char *format, ...) {
+__attribute__((weak)) void rmt_error_write(ramet_error *err, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(err->message, sizeof err->message, format, arguments);
     va_end(arguments);
 }
-void rmt_error_prefix(ramet_error *err, const char *format, ...) { (void)err, (void)format; }
+__attribute__((weak)) void rmt_error_prefix(ramet_error *err, const char *format, ...) { (void)err, (void)format; }
 
 static const rmt_kernels *kernels_named(const char *name) {
 #ifdef __x86_64__
