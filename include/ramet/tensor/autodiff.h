@@ -30,4 +30,8 @@ RAMET_API ramet_status ramet_jvp(ramet_exec *exec, ramet_tensor *const *inputs, 
                                  size_t input_count, ramet_tensor *const *outputs, size_t output_count,
                                  ramet_tensor **output_tangents);
 
+/* Whether the tape under `x` leads to a leaf that is not among `leaves`. If not, and you are done with those, detaching
+ * `x` frees the tape and loses nothing. */
+RAMET_API bool ramet_has_other_leaves(ramet_exec *exec, ramet_tensor *x, ramet_tensor *const *leaves, size_t count);
+
 #endif

@@ -172,6 +172,21 @@ ramet_status ramet_backward(ramet_exec *exec, ramet_tensor *loss) {
     return rmt_scope_end_keeping(exec, scope, NULL, 0);
 }
 
+bool ramet_has_other_leaves(ramet_exec *exec, ramet_tensor *x, ramet_tensor *const *leaves, size_t count) {
+    if (!rmt_ready(exec, "leaves", &x, 1) || !rmt_ready(exec, "leaves", leaves, count) || !x->step) return false;
+    size_t scope = ramet_scope_begin(exec);
+    pass p = {.exec = exec, .to_leaves = true};
+    for (size_t i = 0; i < count; i++) {
+        visit *v = leaves[i]->step ? visit_of(&p, leaves[i]->step) : NULL;
+        if (v) v->is_target = false;
+    }
+    reach(&p, x->step);
+    bool found = is_wanted(rmt_map_get(&p.visits, x->step));
+    end_pass(&p);
+    ramet_scope_end(exec, scope, NULL);
+    return found;
+}
+
 static bool check_pairs(ramet_exec *exec, const char *op, ramet_tensor *const *values, ramet_tensor *const *directions,
                         size_t count) {
     if (!rmt_ready(exec, op, values, count) || !rmt_ready(exec, op, directions, count)) return false;

@@ -1,0 +1,12 @@
+"""Tensors with derivatives, under the Array API's names. docs/tensors.md teaches them."""
+
+from ._autodiff import *
+from ._creation import *
+from ._dtypes import *
+from ._elementwise import *
+from ._exec import *
+from ._products import *
+from ._reductions import *
+from ._sharing import *
+from ._structure import *
+from ._tensor import *

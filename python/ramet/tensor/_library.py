@@ -1,0 +1,21 @@
+"""The C functions and structs that this package uses. Tests hold each against the headers."""
+
+from collections.abc import Callable
+from ctypes import Structure, c_uint32
+from typing import Any
+
+from .._abi import lib
+
+PROTOTYPES: dict[str, tuple[Any, ...]] = {}
+
+
+class ramet_runtime_options(Structure):
+    _fields_ = (("struct_size", c_uint32), ("threads", c_uint32))
+
+
+def plain(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
+    """Declares a C function by its ctypes. `_declare` has more convenient forms for those that take an exec."""
+    function = lib[name]
+    function.restype, function.argtypes = result, arguments
+    PROTOTYPES[name] = (result, *arguments)
+    return function
