@@ -84,6 +84,10 @@ foreach(example generate branches)
   set_target_properties(example_${example} PROPERTIES OUTPUT_NAME ${example} RUNTIME_OUTPUT_DIRECTORY examples)
 endforeach()
 
+add_executable(bench_tensors bench/tensors.c)
+target_link_libraries(bench_tensors PRIVATE ramet_tensor)
+set_target_properties(bench_tensors PROPERTIES OUTPUT_NAME tensors RUNTIME_OUTPUT_DIRECTORY bench)
+
 add_subdirectory(python)
 
 if(RAMET_TESTS)

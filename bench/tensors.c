@@ -1,0 +1,131 @@
+/* Ramet's side of tensors.py, which owns the cases:
+ *
+ *     tensors WORK TEXT SECONDS [TYPE RANK LENGTH...]... < elements
+ *
+ * It repeats the work for about SECONDS on one thread, and prints the best time and the sum of the result's magnitudes.
+ * The time includes freeing the result. */
+#include "ramet/tensor.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { MOST_INPUTS = 1024, MOST_AXES = 32 };
+
+typedef struct {
+    ramet_exec *exec, *idle;
+    const char *text;
+    ramet_tensor *x[MOST_INPUTS];
+    size_t count;
+} bench;
+
+static ramet_tensor *add(bench *b) { return ramet_add(b->exec, b->x[0], b->x[1]); }
+static ramet_tensor *matmul(bench *b) { return ramet_matmul(b->exec, b->x[0], b->x[1]); }
+
+static ramet_tensor *enter(bench *b) {
+    ramet_exec_enter(b->idle, NULL);
+    return ramet_exec_leave(b->idle, NULL) == RAMET_OK ? b->x[0] : NULL;
+}
+
+static ramet_tensor *matmul_backward(bench *b) {
+    ramet_tensor *left = ramet_track(b->exec, b->x[0]), *right = ramet_track(b->exec, b->x[1]);
+    ramet_backward(b->exec, ramet_sum(b->exec, ramet_matmul(b->exec, left, right), RAMET_ALL_AXES, false));
+    return ramet_gradient(b->exec, left);
+}
+
+/* The text has a letter for each axis, from 'a'. */
+static ramet_tensor *permute(bench *b) {
+    int64_t axes[MOST_AXES];
+    size_t rank = ramet_tensor_rank(b->x[0]);
+    for (size_t i = 0; i < rank; i++) axes[i] = b->text[i] - 'a';
+    return ramet_copy(b->exec, ramet_permute(b->exec, b->x[0], axes, rank));
+}
+
+typedef ramet_tensor *work(bench *b);
+static const struct {
+    const char *name;
+    work *run;
+} works[] = {
+    /* clang-format off */
+    {"add", add},
+    {"matmul", matmul},
+    {"enter", enter},
+    {"matmul_backward", matmul_backward},
+    {"permute", permute},
+    /* clang-format on */
+};
+
+static work *work_named(const char *name) {
+    for (size_t i = 0; i < sizeof works / sizeof *works; i++)
+        if (strcmp(works[i].name, name) == 0) return works[i].run;
+    return NULL;
+}
+
+static bool read_inputs(bench *b, char **words) {
+    while (words[0] && words[1] && b->count < MOST_INPUTS) {
+        ramet_dtype dtype = strcmp(*words++, "complex128") == 0 ? RAMET_C128 : RAMET_F64;
+        int64_t shape[MOST_AXES];
+        size_t rank = 0;
+        for (long left = strtol(*words++, NULL, 10); left && *words && rank < MOST_AXES; left--)
+            shape[rank++] = strtol(*words++, NULL, 10);
+        ramet_tensor *x = b->x[b->count++] = ramet_zeros(b->exec, dtype, shape, rank);
+        if (!x) return false;
+        size_t size = ramet_tensor_size(x);
+        if (fread(ramet_tensor_data(x), ramet_dtype_size(dtype), size, stdin) != size) return false;
+    }
+    return b->count && !*words;
+}
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+static double time_calls(bench *b, work *run, size_t calls) {
+    double start = now();
+    for (size_t i = 0; i < calls; i++) {
+        size_t scope = ramet_scope_begin(b->exec);
+        run(b);
+        ramet_scope_end(b->exec, scope, NULL);
+    }
+    return now() - start;
+}
+
+/* Batches last a millisecond or more, so that reading the clock does not show. */
+static double best_time(bench *b, work *run, double seconds) {
+    size_t calls = 1;
+    double best, end = now() + seconds;
+    while ((best = time_calls(b, run, calls)) < 1e-3) calls *= 2;
+    do {
+        double time = time_calls(b, run, calls);
+        if (time < best) best = time;
+    } while (now() < end);
+    return best / (double)calls;
+}
+
+int main(int count, char **words) {
+    static bench b;
+    ramet_error err = {"usage: tensors WORK TEXT SECONDS [TYPE RANK LENGTH...]... < elements"};
+    ramet_runtime_options options = RAMET_RUNTIME_OPTIONS_INIT;
+    options.threads = 1;
+    ramet_runtime *runtime = NULL;
+    work *run = count > 3 ? work_named(words[1]) : NULL;
+    bool ok = run && ramet_runtime_create(&options, &runtime, &err) == RAMET_OK &&
+              ramet_exec_create(runtime, &b.exec, &err) == RAMET_OK &&
+              ramet_exec_create(runtime, &b.idle, &err) == RAMET_OK && ramet_exec_enter(b.exec, &err) == RAMET_OK &&
+              read_inputs(&b, words + 4);
+    if (ok) {
+        b.text = words[2];
+        double check = ramet_item(b.exec, ramet_sum(b.exec, ramet_abs(b.exec, run(&b)), RAMET_ALL_AXES, false));
+        double seconds = best_time(&b, run, strtod(words[3], NULL));
+        ok = ramet_exec_leave(b.exec, &err) == RAMET_OK;
+        if (ok) printf("{\"seconds\": %.6g, \"check\": %.17g}\n", seconds, check);
+    }
+    if (!ok) fprintf(stderr, "%s\n", err.message);
+    ramet_exec_free(b.exec);
+    ramet_exec_free(b.idle);
+    ramet_runtime_free(runtime);
+    return !ok;
+}
