@@ -10,8 +10,8 @@ typedef struct {
     int32_t *inputs[RMT_INPUT_COUNT]; /* The caller fills these before a step. Each has room for the most rows. */
     const float *logits;              /* After a step, a row for each wanted one. */
 
-    rmt_call *calls;
-    size_t call_count;
+    const rmt_schedule *schedule;
+    rmt_call *calls; /* By node index. */
     uint8_t *values, *scratch;
     rmt_pool *pool;
 } rmt_executor;

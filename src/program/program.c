@@ -54,7 +54,7 @@ ramet_status rmt_program_compile(rmt_program *program, const rmt_compile_options
     if (graph->output->type.rows != RMT_ROWS_WANTED || graph->output->op == RMT_OP_SLICE)
         return rmt_fail(graph->err, RAMET_ERR_UNSUPPORTED, "the logits come from %s, not from an output head",
                         graph->output->op->name);
-    RMT_TRY(rmt_program_plan(program));
+    RMT_TRY(rmt_schedule_make(graph, &program->schedule));
     RMT_TRY(rmt_program_load_weights(program, options));
     hash_ops(program);
     graph->err = NULL;
@@ -64,5 +64,4 @@ ramet_status rmt_program_compile(rmt_program *program, const rmt_compile_options
 void rmt_program_free(rmt_program *program) {
     rmt_graph_free(&program->graph);
     rmt_free(program->weights);
-    rmt_free(program->places);
 }

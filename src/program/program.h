@@ -1,24 +1,18 @@
-/* A decoder compiled to run: a lowered graph, its weights in the kernels' layout, and a place for every value.
+/* A decoder compiled to run: a lowered graph, its weights in the kernels' layout, and its schedule.
  * It is immutable, and refers to no file. */
 #ifndef RMT_PROGRAM_PROGRAM_H
 #define RMT_PROGRAM_PROGRAM_H
 
 #include "base/pool.h"
 #include "kernels/kv.h"
+#include "program/schedule.h"
 #include "ramet/model.h"
-#include "tensor/graph.h"
-
-/* Where a value lies in an executor's memory: at slot * most rows + offset, with its rows `stride` apart. */
-typedef struct {
-    size_t slot, offset, stride;
-} rmt_place;
 
 typedef struct {
     rmt_graph graph;
     uint8_t *weights;
     size_t weight_bytes;
-    rmt_place *places; /* By node index. */
-    size_t row_bytes;  /* Of all slots together. */
+    rmt_schedule schedule;
 
     size_t vocabulary, layers;
     size_t context;   /* The length of the shortest table of positions; 0 if there is none. */
@@ -40,8 +34,7 @@ typedef struct {
 ramet_status rmt_program_compile(rmt_program *program, const rmt_compile_options *options);
 void rmt_program_free(rmt_program *program);
 
-/* The last two steps of compiling. */
+/* The last step of compiling. */
 ramet_status rmt_program_load_weights(rmt_program *program, const rmt_compile_options *options);
-ramet_status rmt_program_plan(rmt_program *program);
 
 #endif

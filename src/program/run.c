@@ -1,59 +1,61 @@
-/* Runs a graph on tensors. Each node goes through the dispatcher, so a run is validated and recorded like eager ops. */
-#include "tensor/core/trace.h"
+/* Runs a schedule on tensors. Each node goes through the dispatcher, so a run is validated and recorded like eager ops.
+ */
+#include "program/traced.h"
 
 typedef struct {
-    ramet_tensor *results[RAMET_MAX_RESULTS];
-} value;
+    ramet_tensor *results[RAMET_MAX_RESULTS]; /* Each is held. */
+    size_t count;
+} slot;
 
-static ramet_status check_arguments(ramet_exec *exec, const ramet_program *program, ramet_tensor *const *inputs,
-                                    size_t input_count, size_t output_count) {
-    if (input_count != program->arguments.count || output_count != program->output_count)
-        return rmt_exec_fail(exec, RAMET_ERR_ARGUMENT, "program", "it has %zu inputs and %zu outputs, not %zu and %zu",
-                             program->arguments.count, program->output_count, input_count, output_count);
-    for (size_t i = 0; i < input_count; i++) {
-        const rmt_spec *spec = &program->arguments.items[i]->spec;
-        if (inputs[i]->dtype != spec->dtype || !rmt_has_shape(inputs[i], spec->shape, spec->rank))
-            return rmt_exec_fail(exec, RAMET_ERR_SHAPE, "program", "input %zu is %s %s, not %s %s", i,
-                                 rmt_dtype_name(inputs[i]->dtype), RMT_SHAPE_TEXT(inputs[i]),
-                                 rmt_dtype_name(spec->dtype), RMT_SHAPE_TEXT(spec));
-    }
-    return RAMET_OK;
+typedef struct {
+    ramet_exec *exec;
+    ramet_tensor *const *arguments, *const *captured;
+    ramet_tensor **outputs, **operands;
+    slot *slots;
+} machine;
+
+static void hold(slot *into, ramet_tensor *x) { into->results[into->count++] = ramet_retain(x); }
+
+static void vacate(void *context, size_t index) {
+    slot *held = &((machine *)context)->slots[index];
+    while (held->count) ramet_release(held->results[--held->count]);
 }
 
-static size_t gather_inputs(rmt_node *node, const value *values, ramet_tensor **out) {
-    size_t count = 0;
-    for (; count < rmt_node_edges(node) && *rmt_node_edge(node, count); count++)
-        out[count] = values[(*rmt_node_edge(node, count))->index].results[0];
-    return count;
+static void apply(const machine *m, const rmt_instruction *instruction) {
+    const rmt_node *node = instruction->node;
+    ramet_call call = {m->exec,      node->op,          node->user,       m->operands, instruction->input_count,
+                       node->params, node->param_count, .result_count = 0};
+    size_t scope = ramet_scope_begin(m->exec);
+    m->exec->no_grad += node->no_grad;
+    if (rmt_dispatch(&call, NULL))
+        for (size_t i = 0; i < call.result_count; i++) hold(&m->slots[instruction->slot], call.results[i]);
+    m->exec->no_grad -= node->no_grad;
+    ramet_scope_end(m->exec, scope, NULL);
 }
 
-static void run_nodes(ramet_exec *exec, const ramet_program *program, ramet_tensor *const *inputs,
-                      ramet_tensor **outputs) {
-    const rmt_graph *graph = &program->graph;
-    size_t most_edges = 0;
-    for (size_t n = 0; n < graph->order.count; n++)
-        most_edges = rmt_max(most_edges, rmt_node_edges(graph->order.items[n]));
-    value *values = rmt_scratch(exec, graph->order.count, sizeof *values);
-    ramet_tensor **operands = rmt_scratch(exec, most_edges, sizeof *operands);
-    for (size_t n = 0; n < graph->order.count && exec->status == RAMET_OK; n++) {
-        rmt_node *node = graph->order.items[n];
-        ramet_tensor **results = values[n].results;
-        if (node->op == RMT_OP_ARGUMENT) results[0] = inputs[node->params[0]];
-        else if (node->op == RMT_OP_CAPTURED) results[0] = program->captured.items[node->params[0]];
-        else if (node->op == RMT_OP_RESULT) results[0] = values[node->inputs[0]->index].results[node->params[0]];
-        else if (node->op == RMT_OP_TUPLE) gather_inputs(node, values, outputs);
-        else
-            ramet_apply(exec, node->op, operands, gather_inputs(node, values, operands), node->params,
-                        node->param_count, results);
-    }
+static bool perform(void *context, const rmt_instruction *instruction) {
+    const machine *m = context;
+    const rmt_node *node = instruction->node;
+    slot *into = &m->slots[instruction->slot];
+    for (size_t i = 0; i < instruction->input_count; i++) m->operands[i] = m->slots[instruction->inputs[i]].results[0];
+    if (node->op == RMT_OP_ARGUMENT) hold(into, m->arguments[node->params[0]]);
+    else if (node->op == RMT_OP_CAPTURED) hold(into, m->captured[node->params[0]]);
+    else if (node->op == RMT_OP_RESULT) hold(into, m->slots[instruction->inputs[0]].results[node->params[0]]);
+    else if (node->op != RMT_OP_TUPLE) apply(m, instruction);
+    else
+        for (size_t i = 0; i < instruction->input_count; i++)
+            m->outputs[i] = rmt_own(m->exec, ramet_retain(m->operands[i]));
+    return m->exec->status == RAMET_OK;
 }
 
-ramet_status ramet_program_run(ramet_exec *exec, const ramet_program *program, ramet_tensor *const *inputs,
-                               size_t input_count, ramet_tensor **outputs, size_t output_count) {
-    if (!program || !outputs) return rmt_exec_fail(exec, RAMET_ERR_ARGUMENT, "program", "it or its outputs are NULL");
+ramet_status rmt_run_on_tensors(ramet_exec *exec, const rmt_schedule *schedule, ramet_tensor *const *arguments,
+                                ramet_tensor *const *captured, ramet_tensor **outputs, size_t output_count) {
     size_t scope = ramet_scope_begin(exec);
-    if (rmt_ready(exec, "program", inputs, input_count) &&
-        check_arguments(exec, program, inputs, input_count, output_count) == RAMET_OK)
-        run_nodes(exec, program, inputs, outputs);
+    machine m = {exec, arguments, captured, outputs, .slots = rmt_scratch(exec, schedule->slot_count, sizeof *m.slots)};
+    if ((m.operands = rmt_scratch(exec, schedule->most_inputs, sizeof *m.operands))) {
+        for (size_t i = 0; i < schedule->slot_count; i++) m.slots[i].count = 0;
+        rmt_schedule_run(schedule, &m, perform, vacate);
+        for (size_t i = 0; exec->status != RAMET_OK && i < schedule->slot_count; i++) vacate(&m, i);
+    }
     return rmt_scope_end_keeping(exec, scope, outputs, output_count);
 }

@@ -1,5 +1,7 @@
 #include "tensor/graph.h"
 
+#include <stdlib.h>
+
 void rmt_graph_free(rmt_graph *graph) {
     rmt_arena_free(&graph->arena);
     rmt_free(graph->order.items);
@@ -49,7 +51,7 @@ rmt_node *rmt_graph_add_tensor_op(rmt_graph *graph, rmt_op op, size_t input_coun
         graph->status = rmt_fail_memory(graph->err);
         return NULL;
     }
-    graph->node_count++;
+    node.birth = graph->node_count++;
     *added = node;
     return added;
 }
@@ -60,6 +62,11 @@ static rmt_node *unvisited_input(rmt_node *node, size_t sort) {
         if (input && input->visit != sort) return input;
     }
     return NULL;
+}
+
+static int by_birth(const void *a, const void *b) {
+    size_t first = (*(rmt_node *const *)a)->birth, second = (*(rmt_node *const *)b)->birth;
+    return (first > second) - (first < second);
 }
 
 ramet_status rmt_graph_sort(rmt_graph *graph) {
@@ -78,12 +85,13 @@ ramet_status rmt_graph_sort(rmt_graph *graph) {
             continue;
         }
         top++;
-        node->index = done;
         node->uses = 0;
         nodes[done++] = node;
         for (size_t i = 0; i < rmt_node_edges(node); i++)
             if (*rmt_node_edge(node, i)) (*rmt_node_edge(node, i))->uses++;
     }
+    if (graph->keeps_order) qsort(nodes, done, sizeof *nodes, by_birth);
+    for (size_t n = 0; n < done; n++) nodes[n]->index = n;
     graph->order.count = done;
     return RAMET_OK;
 }

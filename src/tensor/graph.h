@@ -37,7 +37,11 @@ struct rmt_node {
     const int64_t *params;
     size_t param_count;
     rmt_spec spec;
+    void *user;     /* For its call. */
+    bool no_grad;   /* It was traced inside such a scope. */
+    bool is_pinned; /* It is neither folded nor merged with another. */
 
+    size_t birth;       /* How many nodes were added before it. */
     size_t index, uses; /* Its place in graph->order, and how many edges there lead to it. */
     size_t visit;       /* The sort that last reached it. */
 };
@@ -48,12 +52,20 @@ static inline rmt_node **rmt_node_edge(rmt_node *node, size_t i) {
     return i < RMT_MAX_INPUTS ? &node->inputs[i] : &node->more_inputs[i - RMT_MAX_INPUTS];
 }
 
+/* Those that it uses come first. */
+static inline size_t rmt_node_input_count(const rmt_node *node) {
+    size_t count = 0;
+    while (count < RMT_MAX_INPUTS && node->inputs[count]) count++;
+    return count + node->more_count;
+}
+
 /* Zeroed but for `err`, it is empty. */
 typedef struct {
     rmt_arena arena; /* Nodes, and anything else that a reader wants to live as long. */
     size_t node_count, sorts;
     rmt_node *output;
     RMT_VECTOR(rmt_node *) order;
+    bool keeps_order; /* It is sorted by birth, so a traced program holds no more values at once than its author did. */
     ramet_status status;
     ramet_error *err;
 } rmt_graph;

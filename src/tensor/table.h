@@ -90,7 +90,7 @@ typedef const ramet_op *rmt_op;
 
 #define RMT_FFT_OPS(X)
 
-#define RMT_PROGRAM_OPS(X)
+#define RMT_PROGRAM_OPS(X) X(RMT_OP_CHAIN)
 
 #define RMT_INDEXING_OPS(X)
 

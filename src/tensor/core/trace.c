@@ -10,8 +10,9 @@ RMT_DEFINE_OP(RMT_OP_TUPLE, "tuple", 0, SIZE_MAX, .is_flat = true);
 
 struct rmt_trace {
     rmt_trace *outer;
-    ramet_program *program;
-    rmt_map nodes; /* By tensor. It holds each one, so that no other takes its address. */
+    rmt_recording recording;
+    size_t no_grad; /* How many such scopes were open at its start. */
+    rmt_map nodes;  /* By tensor. It holds each one, so that no other takes its address. */
 };
 
 static rmt_spec spec_of(const ramet_tensor *x) { return (rmt_spec){x->dtype, x->rank, x->shape}; }
@@ -25,20 +26,29 @@ static rmt_node *bind(ramet_exec *exec, rmt_trace *trace, ramet_tensor *x, rmt_n
 
 static rmt_node *add_numbered(ramet_exec *exec, rmt_trace *trace, rmt_op op, size_t number, ramet_tensor *x) {
     return bind(exec, trace, x,
-                rmt_graph_add_tensor_op(&trace->program->graph, op, 0, RAMET_LIST((int64_t)number), spec_of(x)));
+                rmt_graph_add_tensor_op(&trace->recording.graph, op, 0, RAMET_LIST((int64_t)number), spec_of(x)));
+}
+
+rmt_node *rmt_recording_capture(rmt_recording *recording, ramet_tensor *x) {
+    int64_t number = (int64_t)recording->captured.count;
+    if (!rmt_vector_push(&recording->captured, x)) return NULL;
+    return rmt_graph_add_tensor_op(&recording->graph, RMT_OP_CAPTURED, 0, &number, 1, spec_of(ramet_retain(x)));
 }
 
 static rmt_node *node_of(ramet_exec *exec, rmt_trace *trace, ramet_tensor *x) {
     rmt_node *node = rmt_map_get(&trace->nodes, x);
-    if (node) return node;
-    if (!rmt_vector_push(&trace->program->captured, x)) return run_out(exec), NULL;
-    return add_numbered(exec, trace, RMT_OP_CAPTURED, trace->program->captured.count - 1, ramet_retain(x));
+    return node ? node : bind(exec, trace, x, rmt_recording_capture(&trace->recording, x));
 }
 
 static rmt_node *add_call(rmt_trace *trace, const ramet_call *call, rmt_spec spec) {
-    rmt_node *node = rmt_graph_add_tensor_op(&trace->program->graph, call->op, call->input_count, call->params,
+    for (size_t i = 0; i < call->input_count; i++) /* They are born before it. */
+        if (!node_of(call->exec, trace, call->inputs[i])) return NULL;
+    rmt_node *node = rmt_graph_add_tensor_op(&trace->recording.graph, call->op, call->input_count, call->params,
                                              call->param_count, spec);
-    for (size_t i = 0; node && i < call->input_count; i++)
+    if (!node) return NULL;
+    node->user = call->user;
+    node->no_grad = call->exec->no_grad > trace->no_grad;
+    for (size_t i = 0; i < call->input_count; i++)
         *rmt_node_edge(node, i) = node_of(call->exec, trace, call->inputs[i]);
     return node;
 }
@@ -63,7 +73,7 @@ void rmt_trace_drop(ramet_exec *exec) {
     exec->trace = trace->outer;
     for (size_t i = 0; i < trace->nodes.capacity; i++) ramet_release(trace->nodes.entries[i].key);
     rmt_map_free(exec, &trace->nodes);
-    ramet_program_free(trace->program);
+    rmt_recording_free(&trace->recording);
     rmt_free(trace);
 }
 
@@ -77,37 +87,34 @@ ramet_status ramet_trace_begin(ramet_exec *exec, ramet_tensor **inputs, size_t c
     }
     rmt_trace *trace = rmt_calloc(1, sizeof *trace);
     if (!trace) return run_out(exec), RAMET_ERR_MEMORY;
-    trace->outer = exec->trace;
+    *trace = (rmt_trace){.outer = exec->trace, .recording.graph.keeps_order = true, .no_grad = exec->no_grad};
     exec->trace = trace;
-    ramet_program *program = trace->program = rmt_calloc(1, sizeof *program);
-    if (!program || !rmt_vector_reserve(&program->arguments, count)) run_out(exec);
-    else
-        for (size_t i = 0; i < count; i++)
-            program->arguments.items[program->arguments.count++] =
-                add_numbered(exec, trace, RMT_OP_ARGUMENT, i, inputs[i]);
+    for (size_t i = 0; i < count && exec->status == RAMET_OK; i++)
+        if (!rmt_vector_push(&trace->recording.arguments, add_numbered(exec, trace, RMT_OP_ARGUMENT, i, inputs[i])))
+            run_out(exec);
     if (exec->status != RAMET_OK) rmt_trace_drop(exec);
     return exec->status;
 }
 
-ramet_program *ramet_trace_end(ramet_exec *exec, ramet_tensor *const *outputs, size_t count) {
-    if (!exec || !exec->trace) return rmt_exec_report(exec, RAMET_ERR_ARGUMENT, "trace", "none is open"), NULL;
-    ramet_program *program = exec->trace->program;
-    if (rmt_ready(exec, "trace", outputs, count)) {
-        ramet_call tuple = {.exec = exec, .op = RMT_OP_TUPLE, .inputs = outputs, .input_count = count};
-        program->graph.output = add_call(exec->trace, &tuple, (rmt_spec){0});
-        program->output_count = count;
-        if (rmt_graph_sort(&program->graph) != RAMET_OK) run_out(exec);
+bool rmt_trace_finish(ramet_exec *exec, ramet_tensor *const *outputs, size_t count, rmt_recording *recording) {
+    if (!exec || !exec->trace) return rmt_refuse(exec, RAMET_ERR_ARGUMENT, "trace", "none is open");
+    rmt_trace *trace = exec->trace;
+    ramet_call tuple = {.exec = exec, .op = RMT_OP_TUPLE, .inputs = outputs, .input_count = count};
+    if (rmt_ready(exec, "trace", outputs, count) &&
+        !(trace->recording.graph.output = add_call(trace, &tuple, (rmt_spec){0})))
+        run_out(exec);
+    if (exec->status == RAMET_OK) {
+        trace->recording.output_count = count;
+        *recording = trace->recording;
+        trace->recording = (rmt_recording){0};
     }
-    if (exec->status == RAMET_OK) exec->trace->program = NULL;
     rmt_trace_drop(exec);
-    return exec->status == RAMET_OK ? program : NULL;
+    return exec->status == RAMET_OK;
 }
 
-void ramet_program_free(ramet_program *program) {
-    if (!program) return;
-    for (size_t i = 0; i < program->captured.count; i++) ramet_release(program->captured.items[i]);
-    rmt_free(program->captured.items);
-    rmt_free(program->arguments.items);
-    rmt_graph_free(&program->graph);
-    rmt_free(program);
+void rmt_recording_free(rmt_recording *recording) {
+    for (size_t i = 0; i < recording->captured.count; i++) ramet_release(recording->captured.items[i]);
+    rmt_free(recording->captured.items);
+    rmt_free(recording->arguments.items);
+    rmt_graph_free(&recording->graph);
 }
