@@ -39,10 +39,13 @@ endif()
 set_source_files_properties(src/kernels/x86/avx2.c PROPERTIES COMPILE_FLAGS "-mavx2 -mfma -mf16c")
 set_source_files_properties(src/kernels/x86/avx512.c PROPERTIES COMPILE_FLAGS
                             "-mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma -mf16c")
+set_source_files_properties(src/kernels/x86/fourier_c64.c src/kernels/x86/fourier_c128.c PROPERTIES COMPILE_FLAGS -mavx2)
 set_source_files_properties(src/kernels/arm/neon.c PROPERTIES COMPILE_FLAGS "-march=armv8.2-a+dotprod")
 # Plain loops that are worth vectorising.
 if(NOT RAMET_SANITIZE)
   set_source_files_properties(src/tensor/families/arithmetic.c PROPERTIES COMPILE_FLAGS -O3)
+  file(GLOB_RECURSE butterflies src/kernels/fourier_c*.c)
+  set_source_files_properties(${butterflies} PROPERTIES COMPILE_OPTIONS -O3)
 endif()
 
 # The tensor library is a product of its own, without the model code or what that depends on.

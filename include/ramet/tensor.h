@@ -15,6 +15,7 @@
 #include "ramet/tensor/elementwise.h"
 #include "ramet/tensor/exec.h"
 #include "ramet/tensor/extension.h"
+#include "ramet/tensor/fft.h"
 #include "ramet/tensor/products.h"
 #include "ramet/tensor/program.h"
 #include "ramet/tensor/reductions.h"

@@ -88,7 +88,7 @@ typedef const ramet_op *rmt_op;
 
 #define RMT_LINALG_OPS(X)
 
-#define RMT_FFT_OPS(X)
+#define RMT_FFT_OPS(X) X(RMT_OP_FFT) X(RMT_OP_RFFT) X(RMT_OP_IRFFT)
 
 #define RMT_PROGRAM_OPS(X) X(RMT_OP_CHAIN)
 

@@ -1,5 +1,6 @@
 """Tensors with derivatives, under the Array API's names. docs/tensors.md teaches them."""
 
+from . import fft as fft
 from ._autodiff import *
 from ._creation import *
 from ._dtypes import *
