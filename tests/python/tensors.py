@@ -88,7 +88,7 @@ def assert_gradients_match(ours, torchs, *arrays, tolerance=None):
         return list(result) if isinstance(result, tuple | list) else [result]
 
     def to_numpy(tensors):
-        return [x.detach().resolve_conj().resolve_neg().numpy() for x in tensors]
+        return [x.numpy(force=True) for x in tensors]
 
     inputs = [torch.from_numpy(a.copy()).requires_grad_() for a in arrays]
     wanted = several(torchs(*inputs))

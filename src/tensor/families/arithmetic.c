@@ -47,30 +47,37 @@ static uint64_t whole_power(uint64_t base, uint64_t exponent) {
     return result;
 }
 
-/* One where `x` is zero, for a factor that would be infinite there and is multiplied by zero. */
-static ramet_tensor *unless_zero(ramet_exec *exec, ramet_tensor *x) {
-    return ramet_where(exec, x, x, rmt_scalar_like(exec, x, 1));
+/* Small whole powers are products, which are exact where a logarithm is not. */
+static rmt_c128 complex_power(rmt_c128 base, rmt_c128 exponent) {
+    double whole = trunc(creal(exponent));
+    if (exponent != whole || fabs(whole) > 100) return pow(base, exponent);
+    rmt_c128 result = 1;
+    for (unsigned left = (unsigned)fabs(whole); left; left >>= 1, base *= base)
+        if (left & 1) result *= base;
+    return whole < 0 ? 1 / result : result;
 }
 
 RMT_FLOAT_LOOPS(2, power, pow(a, b))
-RMT_COMPLEX_LOOPS(2, power, b == 0 ? 1 : pow(a, b))
+RMT_COMPLEX_LOOPS(2, power, complex_power(a, b))
 RMT_LOOP(2, power, u64, u64, whole_power(a, b))
 RMT_LOOP(2, power, i64, i64, b < 0 && a != 1 && a != -1 ? 0 : whole_power((uint64_t)a, (uint64_t)b))
 RMT_DERIVATIVE(power_derivative,
                rmt_chain(exec, g,
-                         index ? ramet_multiply(exec, y, ramet_log(exec, unless_zero(exec, x[0])))
+                         index ? ramet_multiply(exec, y, ramet_log(exec, rmt_unless_zero(exec, x[0])))
                                : ramet_multiply(exec, x[1],
                                                 ramet_pow(exec, x[0],
-                                                          ramet_subtract(exec, unless_zero(exec, x[1]),
+                                                          ramet_subtract(exec, rmt_unless_zero(exec, x[1]),
                                                                          rmt_scalar_like(exec, y, 1))))))
 RMT_DEFINE_OP(RMT_OP_POW, "pow", 2, 2,
               RMT_ELEMENTWISE(RAMET_NUMBERS, rmt_shape_same, RMT_FOR_INEXACT(power), RMT_FOR_INTEGERS(power)),
               .derivative = power_derivative, .sample = {"2x3 3", .low = 0.5, .high = 2});
 
-/* A NaN wins, and a tie shares the gradient. */
+/* A NaN wins. A tie shares the gradient; beside a NaN, each side gets all of it. */
 RMT_DERIVATIVE(extreme_derivative,
                ramet_where(exec, ramet_equal(exec, x[0], x[1]), rmt_scale(exec, g, 0.5),
-                           ramet_where(exec, ramet_equal(exec, x[index], y), g, rmt_scalar_like(exec, g, 0))))
+                           ramet_where(exec,
+                                       ramet_logical_or(exec, ramet_equal(exec, x[index], y), ramet_isnan(exec, y)), g,
+                                       rmt_scalar_like(exec, g, 0))))
 #define EXTREME(id, name, wins)                                                                                        \
     RMT_FLOAT_LOOPS(2, name, (wins) || isnan(a) ? a : b)                                                               \
     RMT_LOOP(2, name, i64, i64, (wins) ? a : b)                                                                        \
@@ -98,8 +105,8 @@ static ramet_tensor *sign_derivative(const ramet_call *call, ramet_tensor *const
     ramet_exec *exec = call->exec;
     ramet_tensor *z = call->inputs[index], *y = call->results[0];
     if (!rmt_is_complex(z)) return NULL;
-    ramet_tensor *turn =
-        ramet_divide(exec, ramet_imag(exec, rmt_chain(exec, gradients[0], y)), unless_zero(exec, ramet_abs(exec, z)));
+    ramet_tensor *turn = ramet_divide(exec, ramet_imag(exec, rmt_chain(exec, gradients[0], y)),
+                                      rmt_unless_zero(exec, ramet_abs(exec, z)));
     return ramet_multiply(exec, y, ramet_make_complex(exec, rmt_scalar_like(exec, turn, 0), turn));
 }
 RMT_FLOAT_LOOPS(1, sign, a > 0 ? 1 : a < 0 ? -1 : a)

@@ -56,4 +56,9 @@ ramet_rule rmt_run_elementwise;
 ramet_tensor *rmt_chain(ramet_exec *exec, ramet_tensor *g, ramet_tensor *slope);
 ramet_tensor *rmt_chain_inverse(ramet_exec *exec, ramet_tensor *g, ramet_tensor *inverse);
 
+/* `x`, but one where it is zero: for a factor that would be infinite there and is multiplied by zero. */
+static inline ramet_tensor *rmt_unless_zero(ramet_exec *exec, ramet_tensor *x) {
+    return ramet_where(exec, x, x, rmt_scalar_like(exec, x, 1));
+}
+
 #endif

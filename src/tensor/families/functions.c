@@ -9,6 +9,13 @@ static ramet_tensor *one_minus(ramet_exec *exec, ramet_tensor *x) {
     return ramet_subtract(exec, rmt_scalar_like(exec, x, 1), x);
 }
 
+/* The root of 1 - x^2, which is exactly 0 at the ends. For a complex x, only the angle knows its side of the cut. */
+static ramet_tensor *other_leg(ramet_exec *exec, ramet_tensor *x, ramet_tensor *angle,
+                               ramet_tensor *(*leg)(ramet_exec *, ramet_tensor *)) {
+    if (rmt_is_complex(x)) return leg(exec, angle);
+    return ramet_sqrt(exec, ramet_multiply(exec, one_minus(exec, x), one_plus(exec, x)));
+}
+
 /* A row for loops named function_<name>. The arguments after `gradient` are further fields of its sample. */
 #define HOLOMORPHIC_ROW(id, name, gradient, ...)                                                                       \
     RMT_DERIVATIVE(name##_derivative, gradient)                                                                        \
@@ -26,8 +33,8 @@ HOLOMORPHIC(RMT_OP_LOG, log, OVER(x[0]), 0.5, 2);
 HOLOMORPHIC(RMT_OP_SIN, sin, TIMES(ramet_cos(exec, x[0])), -1, 1);
 HOLOMORPHIC(RMT_OP_COS, cos, TIMES(ramet_negative(exec, ramet_sin(exec, x[0]))), -1, 1);
 HOLOMORPHIC(RMT_OP_TAN, tan, TIMES(one_plus(exec, ramet_square(exec, y))), -1, 1);
-HOLOMORPHIC(RMT_OP_ASIN, asin, OVER(ramet_cos(exec, y)), -0.8, 0.8);
-HOLOMORPHIC(RMT_OP_ACOS, acos, OVER(ramet_negative(exec, ramet_sin(exec, y))), -0.8, 0.8);
+HOLOMORPHIC(RMT_OP_ASIN, asin, OVER(other_leg(exec, x[0], y, ramet_cos)), -0.8, 0.8);
+HOLOMORPHIC(RMT_OP_ACOS, acos, OVER(ramet_negative(exec, other_leg(exec, x[0], y, ramet_sin))), -0.8, 0.8);
 HOLOMORPHIC(RMT_OP_ATAN, atan, OVER(one_plus(exec, ramet_square(exec, x[0]))), -0.8, 0.8);
 HOLOMORPHIC(RMT_OP_SINH, sinh, TIMES(ramet_cosh(exec, x[0])), -1, 1);
 HOLOMORPHIC(RMT_OP_COSH, cosh, TIMES(ramet_sinh(exec, x[0])), -1, 1);
@@ -57,20 +64,25 @@ RMT_DERIVATIVE(erf_derivative,
 RMT_DEFINE_OP(RMT_OP_ERF, "erf", 1, 1, REAL(error), .derivative = erf_derivative, .sample = {"4"});
 
 RMT_FLOAT_LOOPS(2, angle, atan2(a, b))
-RMT_DERIVATIVE(angle_derivative,
-               TIMES(ramet_divide(exec, index ? ramet_negative(exec, x[0]) : x[1],
-                                  ramet_add(exec, ramet_square(exec, x[0]), ramet_square(exec, x[1])))))
+RMT_DERIVATIVE(angle_derivative, TIMES(ramet_divide(exec, index ? ramet_negative(exec, x[0]) : x[1],
+                                                    rmt_unless_zero(exec, ramet_add(exec, ramet_square(exec, x[0]),
+                                                                                    ramet_square(exec, x[1]))))))
 RMT_DEFINE_OP(RMT_OP_ATAN2, "atan2", 2, 2, REAL(angle), .derivative = angle_derivative,
               .sample = {"2x3 3", .low = 0.5, .high = 2});
 
 RMT_LOOP(1, whole, u64, u64, a)
 RMT_DERIVATIVE(zero_derivative, NULL)
-#define ROUNDING(id, name, function)                                                                                   \
-    RMT_FLOAT_LOOPS(1, to_##name, function(a))                                                                         \
+#define ROUNDING(id, name)                                                                                             \
+    RMT_FLOAT_LOOPS(1, to_##name, name(a))                                                                             \
     RMT_DEFINE_OP(id, #name, 1, 1,                                                                                     \
                   RMT_ELEMENTWISE(RAMET_REALS, rmt_shape_same, RMT_FOR_FLOATS(to_##name), RMT_FOR_WRAPPING(whole)),    \
                   .derivative = zero_derivative, .sample = {"4"})
-ROUNDING(RMT_OP_FLOOR, floor, floor);
-ROUNDING(RMT_OP_CEIL, ceil, ceil);
-ROUNDING(RMT_OP_TRUNC, trunc, trunc);
-ROUNDING(RMT_OP_ROUND, round, nearbyint);
+ROUNDING(RMT_OP_FLOOR, floor);
+ROUNDING(RMT_OP_CEIL, ceil);
+ROUNDING(RMT_OP_TRUNC, trunc);
+
+RMT_FLOAT_LOOPS(1, nearest, nearbyint(a))
+RMT_COMPLEX_LOOPS(1, nearest, __builtin_complex(nearbyint(creal(a)), nearbyint(cimag(a))))
+RMT_DEFINE_OP(RMT_OP_ROUND, "round", 1, 1,
+              RMT_ELEMENTWISE(RAMET_NUMBERS, rmt_shape_same, RMT_FOR_INEXACT(nearest), RMT_FOR_WRAPPING(whole)),
+              .derivative = zero_derivative, .sample = {"4"});

@@ -32,8 +32,8 @@
     FOLD_LOOP(name, f64, e) FOLD_LOOP(name, c64, e) FOLD_LOOP(name, c128, e) FOLD_LOOP(name, u64, e)
 #define ORDER_FOLDS(name, wins)                                                                                        \
     FOLD_LOOP(name, f32, (wins) || isnan(a) ? a : b)                                                                   \
-    FOLD_LOOP(name, f64, (wins) || isnan(a) ? a : b) FOLD_LOOP(name, i64, (wins) ? a : b)                              \
-        FOLD_LOOP(name, u64, (wins) ? a : b) FOLD_LOOP(name, b8, (wins) ? a : b)
+    FOLD_LOOP(name, f64, (wins) || isnan(a) ? a : b)                                                                   \
+    FOLD_LOOP(name, i64, (wins) ? a : b) FOLD_LOOP(name, u64, (wins) ? a : b) FOLD_LOOP(name, b8, (wins) ? a : b)
 
 RING_FOLDS(sum, a + b)
 RING_FOLDS(prod, (a * b))
@@ -74,8 +74,7 @@ RMT_DERIVATIVE(sum_derivative, ramet_broadcast_to(exec, g, x[0]->shape, x[0]->ra
 static ramet_tensor *prod_derivative(const ramet_call *call, ramet_tensor *const *gradients, size_t index) {
     ramet_exec *exec = call->exec;
     ramet_tensor *x = call->inputs[index], *zero = rmt_scalar_like(exec, x, 0);
-    ramet_tensor *nonzero = ramet_where(exec, x, x, rmt_scalar_like(exec, x, 1)),
-                 *zeros = ramet_where(exec, x, zero, x);
+    ramet_tensor *nonzero = rmt_unless_zero(exec, x), *zeros = ramet_where(exec, x, zero, x);
     ramet_tensor *is_zero = ramet_cast(exec, ramet_logical_not(exec, x), RAMET_I64);
     ramet_tensor *other_zeros = ramet_subtract(exec, reduce_like(call, RMT_OP_SUM, is_zero), is_zero);
     ramet_tensor *lone = ramet_subtract(exec, reduce_like(call, RMT_OP_SUM, zeros), zeros);
