@@ -1,17 +1,31 @@
 """What the Python package declares to ctypes, against what the C compiler makes of the public headers."""
 
 import ctypes
+import importlib
+import pkgutil
 import re
 import subprocess
 from dataclasses import fields
 from pathlib import Path
 
 import ramet
+import ramet.tensor as rt
 from ramet import _abi
+from ramet.tensor import _library
+
+
+def structs_of(module):
+    return {
+        name: kind for name, kind in vars(module).items() if type(kind) is type(ctypes.Structure) and "ramet" in name
+    }
+
 
 INCLUDE = Path(__file__).resolve().parents[2] / "include"
 HEADERS = re.sub(r"/\*.*?\*/", "", "".join(path.read_text() for path in INCLUDE.glob("ramet/*.h")), flags=re.S)
-STRUCTS = {name: kind for name, kind in vars(_abi).items() if type(kind) is type(ctypes.Structure) and "ramet" in name}
+STRUCTS = structs_of(_abi)
+TENSOR_HEADERS = subprocess.check_output(["cc", "-E", "-P", f"-I{INCLUDE}", INCLUDE / "ramet/tensor.h"], text=True)
+ENUMS = re.findall(r"typedef enum \{[^}]*\} (\w+);", TENSOR_HEADERS)
+TENSOR_MODULES = [importlib.import_module(each.name) for each in pkgutil.iter_modules(rt.__path__, "ramet.tensor.")]
 SCALARS = {
     None: "void",
     ctypes.c_bool: "bool",
@@ -32,17 +46,23 @@ def assert_in_c(claims):
 
 def agrees(c_type, kind):
     """The claim that a C type is passed and stored as ctypes would `kind`."""
-    if c_type.strip() == "ramet_status" or c_type.endswith("->status)"):
+    if c_type.strip() in ENUMS or c_type.endswith("->status)"):
         return f"sizeof({c_type}) == {ctypes.sizeof(kind)}"
     if kind in SCALARS or kind in STRUCTS.values():
         return f"__builtin_types_compatible_p({c_type}, {SCALARS.get(kind) or kind.__name__})"
     return f"__builtin_classify_type(*(__typeof__({c_type}) *)0) == __builtin_classify_type((void *)0)"
 
 
+def parameter_types(parameters):
+    pointers = re.sub(r"\w[\w *]*\(\*\w+\)\([^)]*\)", "void *function", " ".join(parameters.split()))
+    return re.findall(r"([^,]*[ *])\w+(?:,|$)", re.sub(r"(\w+)\[\w*\]", r"*\1", pointers))
+
+
 def test_structs_have_the_layout_of_the_headers():
     assert set(STRUCTS) == set(re.findall(r"typedef struct \{[^}]*\} (\w+);", HEADERS))
-    claims = [f"sizeof({name}) == {ctypes.sizeof(struct)}" for name, struct in STRUCTS.items()]
-    for name, struct in STRUCTS.items():
+    structs = STRUCTS | {name: kind for module in TENSOR_MODULES for name, kind in structs_of(module).items()}
+    claims = [f"sizeof({name}) == {ctypes.sizeof(struct)}" for name, struct in structs.items()]
+    for name, struct in structs.items():
         for field, kind in struct._fields_:
             claims.append(f"offsetof({name}, {field}) == {getattr(struct, field).offset}")
             claims.append(agrees(f"__typeof__((({name} *)0)->{field})", kind))
@@ -61,6 +81,24 @@ def test_functions_and_callbacks_have_the_prototypes_of_the_headers():
     assert_in_c(
         agrees(" ".join(a.split()), b) for name in ours for a, b in zip(declared[name], ours[name], strict=True)
     )
+
+
+def test_the_tensor_functions_have_the_prototypes_of_the_headers():
+    found = re.findall(r'visibility\("default"\)\)\)\s+([\w *]+?)(\w+)\(([^;]*)\);', TENSOR_HEADERS)
+    claims = []
+    declared = {name: [result, *parameter_types(parameters)] for result, name, parameters in found}
+    for name, kinds in _library.PROTOTYPES:
+        assert len(kinds) == len(declared[name]), name
+        claims += [f"{agrees(c_type, kind)} /* {name} */" for c_type, kind in zip(declared[name], kinds, strict=True)]
+    assert len(_library.PROTOTYPES) > 150
+    assert_in_c(claims)
+
+
+def test_the_element_types_have_the_numbers_of_the_header():
+    def in_c(name):
+        return "RAMET_" + re.sub("loat|omplex|(?<=u)int|nt", "", name).upper()
+
+    assert_in_c([f"RAMET_DTYPE_COUNT == {len(rt.DType)}", *(f"{in_c(each.name)} == {each.value}" for each in rt.DType)])
 
 
 def test_constants_have_the_values_of_the_headers():

@@ -10,8 +10,9 @@ raises `ramet.Error`.
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from ctypes import Array, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
-from typing import Any, NamedTuple, SupportsIndex
+from ctypes import Array, c_double, c_int, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from itertools import chain
+from typing import Any, NamedTuple, SupportsFloat, SupportsIndex
 
 from .._errors import Error, Status
 from .._values import call
@@ -38,6 +39,13 @@ def _integer(value: SupportsIndex, kind: Any = c_int64) -> int:
     if kind(number).value != number:
         raise Error(Status.RANGE, f"{number} is out of range")
     return number
+
+
+def real_number(value: SupportsFloat) -> float:
+    try:
+        return float(value)
+    except OverflowError as error:
+        raise Error(Status.RANGE, str(error)) from None
 
 
 def _instance(value: Any, kind: type) -> Any:
@@ -77,7 +85,7 @@ def _kind(parameter: Any) -> Kind:
         return parameter
     if parameter in (c_int, c_int64, c_uint32, c_uint64):
         return Kind((parameter,), lambda value: (_integer(value, parameter),))
-    return Kind((parameter,), lambda value: (value,))
+    return Kind((parameter,), lambda value: (real_number(value) if parameter is c_double else value,))
 
 
 def _declare(name: str, result: Any, parameters: Sequence[Any], finish: Callable[..., Any]) -> Callable[..., Any]:
@@ -107,12 +115,12 @@ def _declare(name: str, result: Any, parameters: Sequence[Any], finish: Callable
 
 def op(name: str, *parameters: Any) -> Callable[..., Tensor]:
     """A function that returns a tensor."""
-    return _declare(name, c_void_p, parameters, lambda pointer, _: Tensor(pointer))
+    return _declare(name, c_void_p, parameters, lambda pointer, _: Tensor._retaining(pointer))
 
 
 def op_with_results(name: str, *parameters: Any) -> Callable[..., tuple[Tensor, ...]]:
     """A function that returns a status, and puts tensors out. Those that it leaves NULL are left out."""
-    return _declare(name, c_int, parameters, lambda _, outs: tuple(Tensor(x) for out in outs for x in out if x))
+    return _declare(name, c_int, parameters, lambda _, outs: tuple(map(Tensor._retaining, filter(None, chain(*outs)))))
 
 
 def function(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:

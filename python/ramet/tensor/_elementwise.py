@@ -1,7 +1,7 @@
 """Elementwise ops. Each but `where` can write its result into `out`."""
 
 from ._creation import operands
-from ._declare import TENSOR, op
+from ._declare import TENSOR, op, real_number
 from ._tensor import Operand, Tensor
 
 __all__ = [
@@ -79,7 +79,7 @@ class _Binary:
         self._fresh, self._into = op(f"ramet_{name}", TENSOR, TENSOR), op(f"ramet_{name}_into", TENSOR, TENSOR, TENSOR)
 
     def __call__(self, a: Operand, b: Operand, /, *, out: Tensor | None = None) -> Tensor:
-        pair = operands(*(float(x) if self._of_floats and isinstance(x, int) else x for x in (a, b)))
+        pair = operands(*(real_number(x) if self._of_floats and isinstance(x, int) else x for x in (a, b)))
         return self._fresh(*pair) if out is None else self._into(out, *pair)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._abi import lib
 
-PROTOTYPES: dict[str, tuple[Any, ...]] = {}
+PROTOTYPES: list[tuple[str, tuple[Any, ...]]] = []
 
 
 class ramet_runtime_options(Structure):
@@ -17,5 +17,5 @@ def plain(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
     """Declares a C function by its ctypes. `_declare` has more convenient forms for those that take an exec."""
     function = lib[name]
     function.restype, function.argtypes = result, arguments
-    PROTOTYPES[name] = (result, *arguments)
+    PROTOTYPES.append((name, (result, *arguments)))
     return function

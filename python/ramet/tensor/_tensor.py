@@ -35,6 +35,8 @@ def _operator(name: str, reflected: bool = False, in_place: bool = False) -> Cal
     def method(self: "Tensor", other: Operand) -> Any:
         if not isinstance(other, Tensor | Number | np.generic | np.ndarray):
             return NotImplemented
+        if name.startswith("logical") and (dtype := rt.result_type(*rt._creation.operands(self, other))) != rt.bool:
+            raise Error(Status.DTYPE, f"the operators & | ^ ~ take bool, not {dtype}")
         function = getattr(rt, name)
         if in_place:
             function(self, other, out=self)
@@ -54,10 +56,16 @@ class Tensor:
     __slots__ = ("__weakref__", "_pointer")
     __array_ufunc__ = None  # NumPy's operators then give way to ours, which keep the tape.
 
-    def __init__(self, pointer: int) -> None:
-        if not isinstance(pointer, int):
-            raise TypeError("make a tensor with asarray")
-        self._pointer: int = _retain(pointer)
+    _pointer: int
+
+    def __init__(self, *_: object) -> None:
+        raise TypeError("make a tensor with asarray")
+
+    @classmethod
+    def _retaining(cls, pointer: int) -> Self:
+        self = object.__new__(cls)
+        self._pointer = _retain(pointer)
+        return self
 
     def __del__(self, release: Callable[[int | None], None] = _release) -> None:  # Globals may be gone at exit.
         release(getattr(self, "_pointer", None))
@@ -175,12 +183,18 @@ class Tensor:
     def __abs__(self) -> "Tensor":
         return rt.abs(self)
 
+    def __invert__(self) -> "Tensor":
+        return self ^ True
+
     __add__, __radd__, __iadd__ = _operators("add")
     __sub__, __rsub__, __isub__ = _operators("subtract")
     __mul__, __rmul__, __imul__ = _operators("multiply")
     __truediv__, __rtruediv__, __itruediv__ = _operators("divide")
     __pow__, __rpow__, __ipow__ = _operators("pow")
     __matmul__, __rmatmul__, __imatmul__ = _operators("matmul")
+    __and__, __rand__, __iand__ = _operators("logical_and")
+    __or__, __ror__, __ior__ = _operators("logical_or")
+    __xor__, __rxor__, __ixor__ = _operators("logical_xor")
     __lt__, __le__ = _operator("less"), _operator("less_equal")
     __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
     __eq__, __ne__ = _operator("equal"), _operator("not_equal")  # type: ignore[assignment]
