@@ -42,6 +42,53 @@ def test_only_the_policy_can_make_a_position(argument, complaint):
     assert (done.returncode != 0 and complaint in done.stderr) if complaint else done.returncode == 0, done.stderr
 
 
+# An op uses the exec that it was given. These are the only functions in the library that name a way to get another.
+MAY_OPEN_AN_EXEC = {
+    "src/tensor/core/exec.c": {"ramet_exec_create", "ramet_exec_enter"},  # Their definitions.
+    "python/ramet/tensor/_exec.py": {
+        "_exec_create",  # The two declarations.
+        "_exec_enter",
+        "exec",  # with runtime.exec():
+        "__init__",  # Of Exec, which creates one and enters it.
+        "current_exec",  # The one for a thread's life.
+    },
+}
+
+
+def places_that_open_an_exec(name, text):
+    """The functions and variables in whose definitions one is made or entered."""
+    if name.endswith(".py"):
+        text = re.sub(r'(?s)""".*?"""|#[^\n]*', "", text)
+        opening = r"(?m)^.*(?:exec_(?:create|enter)\b|(?<!class )\bExec\(|\.exec\()"
+        definition = r"(?m)^(?: *def |(?=\w+ =))(\w+)"
+    else:
+        text = re.sub(r"(?s)/\*.*?\*/", "", text)
+        opening = r"exec_(?:create|enter)\b\(?|\(ramet_exec\) *\{|\bramet_exec +\w|[>.]entered = "
+        definition = r"(?m)^\w[^(\n]*?(\w+)\("
+    return {["", *re.findall(definition, text[: found.end()])][-1] for found in re.finditer(opening, text)}
+
+
+def test_only_the_listed_places_open_an_exec(sources):
+    for folder, least in ("src/tensor/", 35), ("src/program/", 4), ("python/ramet/tensor/", 10):
+        assert sum(name.startswith(folder) for name in sources) >= least, f"the scan read too few files in {folder}"
+    found = {name: places_that_open_an_exec(name, text) for name, text in sources.items()}
+    assert {name: places for name, places in found.items() if places} == MAY_OPEN_AN_EXEC
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("op.c", "static void solve(ramet_runtime *r) {\n    ramet_exec_create(r, &own, NULL);\n}"),
+        ("op.c", "ramet_tensor *solve(ramet_exec *exec) {\n    ramet_exec own = *exec;\n}"),
+        ("op.c", "void solve(void) {\n    run(&(ramet_exec){.entered = true});\n}"),
+        ("op.py", "def solve(a):\n    with Runtime().exec():\n        pass"),
+        ("op.py", "def solve(a):\n    return run(Exec(runtime), a)"),
+    ],
+)
+def test_the_scan_sees_each_way_to_open_an_exec(name, text):
+    assert places_that_open_an_exec(name, text) == {"solve"}
+
+
 def test_a_layer_includes_only_those_above_it(sources):
     for name, text in sources.items():
         layer = Path(name).parts[1]
@@ -52,9 +99,10 @@ def test_a_layer_includes_only_those_above_it(sources):
 
 def test_nothing_that_feeds_logits_calls_an_inexact_libm_function(build):
     """Square roots, fused multiply-adds and roundings are the same everywhere. The rest of libm is not."""
-    objects = build / "CMakeFiles/ramet_objects.dir/src"
-    files = [file for folder in ("base", "kernels", "formats", "engine") for file in (objects / folder).rglob("*.o")]
-    files += [objects / f"tensor/{name}.c.o" for name in ("attention", "linear", "rowwise")]
+    library = build / "CMakeFiles/ramet_tensor_objects.dir/src"
+    files = [library / f"tensor/{name}.c.o" for name in ("attention", "linear", "rowwise")]
+    for folder in "base", "kernels", "formats", "engine":
+        files += build.glob(f"CMakeFiles/ramet*_objects.dir/src/{folder}/**/*.o")
     assert len(files) > 40
     symbols = subprocess.run(
         ["nm", "--undefined-only", "-A", *files], capture_output=True, text=True, check=True
