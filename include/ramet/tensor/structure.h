@@ -14,10 +14,15 @@ RAMET_API ramet_tensor *ramet_squeeze(ramet_exec *exec, ramet_tensor *x, int64_t
 /* Python's x[start:stop:step] along one axis. INT64_MIN and INT64_MAX reach past either end. */
 RAMET_API ramet_tensor *ramet_slice(ramet_exec *exec, ramet_tensor *x, int64_t axis, int64_t start, int64_t stop,
                                     int64_t step);
+RAMET_API ramet_tensor *ramet_flip(ramet_exec *exec, ramet_tensor *x, const int64_t *axes,
+                                   size_t count); /* NULL: all. */
 
 RAMET_API ramet_tensor *ramet_concatenate(ramet_exec *exec, ramet_tensor *const *parts, size_t count, int64_t axis);
 RAMET_API ramet_tensor *ramet_pad(ramet_exec *exec, ramet_tensor *x, int64_t axis, int64_t before,
                                   int64_t after); /* With zeros. */
+RAMET_API ramet_tensor *ramet_pad_with(ramet_exec *exec, ramet_tensor *x, int64_t axis, int64_t before, int64_t after,
+                                       ramet_tensor *value);
+RAMET_API ramet_tensor *ramet_stack(ramet_exec *exec, ramet_tensor *const *parts, size_t count, int64_t axis);
 
 /* These work on the last two axes. A positive offset is above the main diagonal. A diagonal is a view, and
  * ramet_embed_diagonal puts one into matrices of zeros. */

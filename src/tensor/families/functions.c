@@ -51,6 +51,13 @@ RMT_FLOAT_LOOPS(1, function_log1p, log1p(a))
 RMT_COMPLEX_LOOPS(1, function_log1p, fabs(a) < 0.5F ? 2 * atanh(a / (2 + a)) : log(1 + a))
 HOLOMORPHIC_ROW(RMT_OP_LOG1P, log1p, OVER(one_plus(exec, x[0])), .low = -0.5, .high = 1);
 
+RMT_FLOAT_LOOPS(1, function_log2, log2(a))
+RMT_COMPLEX_LOOPS(1, function_log2, log(a) / M_LN2)
+HOLOMORPHIC_ROW(RMT_OP_LOG2, log2, OVER(rmt_scale(exec, x[0], M_LN2)), .low = 0.5, .high = 2);
+RMT_FLOAT_LOOPS(1, function_log10, log10(a))
+RMT_COMPLEX_LOOPS(1, function_log10, log(a) / M_LN10)
+HOLOMORPHIC_ROW(RMT_OP_LOG10, log10, OVER(rmt_scale(exec, x[0], M_LN10)), .low = 0.5, .high = 2);
+
 #define REAL(name) RMT_ELEMENTWISE(RAMET_FLOATS, rmt_shape_same, RMT_FOR_FLOATS(name))
 
 RMT_FLOAT_LOOPS(1, sigmoid, 1 / (1 + exp(-a)))
@@ -69,6 +76,11 @@ RMT_DERIVATIVE(angle_derivative, TIMES(ramet_divide(exec, index ? ramet_negative
                                                                                     ramet_square(exec, x[1]))))))
 RMT_DEFINE_OP(RMT_OP_ATAN2, "atan2", 2, 2, REAL(angle), .derivative = angle_derivative,
               .sample = {"2x3 3", .low = 0.5, .high = 2});
+
+RMT_FLOAT_LOOPS(2, length, hypot(a, b))
+RMT_DERIVATIVE(length_derivative,
+               TIMES(ramet_divide(exec, x[index], ramet_where(exec, y, y, rmt_scalar_like(exec, y, 1)))))
+RMT_DEFINE_OP(RMT_OP_HYPOT, "hypot", 2, 2, REAL(length), .derivative = length_derivative, .sample = {"2x3 3"});
 
 RMT_LOOP(1, whole, u64, u64, a)
 RMT_DERIVATIVE(zero_derivative, NULL)

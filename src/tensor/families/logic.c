@@ -3,8 +3,8 @@
 
 #define ORDERED_LOOPS(name, e)                                                                                         \
     RMT_LOOP(2, name, b8, f32, e)                                                                                      \
-    RMT_LOOP(2, name, b8, f64, e) RMT_LOOP(2, name, b8, i64, e) RMT_LOOP(2, name, b8, u64, e)                          \
-        RMT_LOOP(2, name, b8, b8, e)
+    RMT_LOOP(2, name, b8, f64, e)                                                                                      \
+    RMT_LOOP(2, name, b8, i64, e) RMT_LOOP(2, name, b8, u64, e) RMT_LOOP(2, name, b8, b8, e)
 #define FOR_ORDERED(name) RMT_FOR_FLOATS(name), RMT_FOR_INTEGERS(name), [RAMET_BOOL] = name##_b8
 
 #define ORDER(id, name, e)                                                                                             \
@@ -19,7 +19,8 @@ ORDER(RMT_OP_GREATER_EQUAL, greater_equal, a >= b);
 
 #define EQUALITY(id, name, e)                                                                                          \
     ORDERED_LOOPS(name, e)                                                                                             \
-    RMT_LOOP(2, name, b8, c64, e) RMT_LOOP(2, name, b8, c128, e)                                                       \
+    RMT_LOOP(2, name, b8, c64, e)                                                                                      \
+    RMT_LOOP(2, name, b8, c128, e)                                                                                     \
         RMT_DEFINE_OP(id, #name, 2, 2,                                                                                 \
                       RMT_ELEMENTWISE(RAMET_ANY_TYPE, rmt_shape_bool, FOR_ORDERED(name), RMT_FOR_COMPLEXES(name)),     \
                       .is_flat = true)
@@ -37,7 +38,8 @@ LOGICAL(RMT_OP_LOGICAL_NOT, logical_not, 1, !a);
 
 #define CLASS(id, name, e)                                                                                             \
     RMT_LOOP(1, test_##name, b8, f32, e)                                                                               \
-    RMT_LOOP(1, test_##name, b8, f64, e) RMT_LOOP(1, test_##name, b8, c64, e) RMT_LOOP(1, test_##name, b8, c128, e)    \
+    RMT_LOOP(1, test_##name, b8, f64, e)                                                                               \
+    RMT_LOOP(1, test_##name, b8, c64, e) RMT_LOOP(1, test_##name, b8, c128, e)                                         \
         RMT_DEFINE_OP(id, #name, 1, 1, RMT_ELEMENTWISE(RAMET_INEXACT, rmt_shape_bool, RMT_FOR_INEXACT(test_##name)),   \
                       .is_flat = true)
 CLASS(RMT_OP_ISNAN, isnan, isnan(creal(a)) || isnan(cimag(a)));
@@ -75,4 +77,18 @@ ramet_tensor *ramet_where(ramet_exec *exec, ramet_tensor *condition, ramet_tenso
     ramet_tensor *inputs[] = {ramet_cast(exec, condition, RAMET_BOOL), ramet_cast(exec, a, dtype),
                               ramet_cast(exec, b, dtype)};
     return ramet_scope_end(exec, scope, rmt_apply_into(exec, RMT_OP_WHERE, NULL, inputs, 3));
+}
+
+/* Unlike with maximum and minimum, an element on a bound keeps its whole gradient. */
+static ramet_tensor *bounded(ramet_exec *exec, ramet_tensor *x, rmt_op crosses, ramet_tensor *bound) {
+    ramet_tensor *crossed = rmt_apply_into(exec, crosses, NULL, RMT_TENSORS(x, bound));
+    return ramet_where(exec, ramet_logical_or(exec, crossed, ramet_isnan(exec, bound)), bound, x);
+}
+
+ramet_tensor *ramet_clip(ramet_exec *exec, ramet_tensor *x, ramet_tensor *low, ramet_tensor *high) {
+    if (!rmt_ready(exec, "clip", RMT_TENSORS(x, low, high))) return NULL;
+    size_t scope = ramet_scope_begin(exec);
+    ramet_dtype dtype = ramet_promote(x->dtype, ramet_promote(low->dtype, high->dtype));
+    x = bounded(exec, ramet_cast(exec, x, dtype), RMT_OP_LESS, ramet_cast(exec, low, dtype));
+    return ramet_scope_end(exec, scope, bounded(exec, x, RMT_OP_GREATER, ramet_cast(exec, high, dtype)));
 }
