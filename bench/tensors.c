@@ -42,6 +42,9 @@ static ramet_tensor *permute(bench *b) {
     return ramet_copy(b->exec, ramet_permute(b->exec, b->x[0], axes, rank));
 }
 
+static ramet_tensor *fft(bench *b) { return ramet_fft(b->exec, b->x[0], RAMET_ALL_AXES, NULL, RAMET_FFT_BACKWARD); }
+static ramet_tensor *rfft(bench *b) { return ramet_rfft(b->exec, b->x[0], RAMET_ALL_AXES, NULL, RAMET_FFT_BACKWARD); }
+
 typedef ramet_tensor *work(bench *b);
 static const struct {
     const char *name;
@@ -51,6 +54,8 @@ static const struct {
     {"add", add},
     {"matmul", matmul},
     {"enter", enter},
+    {"fft", fft},
+    {"rfft", rfft},
     {"matmul_backward", matmul_backward},
     {"permute", permute},
     /* clang-format on */

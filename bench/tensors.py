@@ -53,6 +53,13 @@ def product(name: str, a: Sequence[int], b: Sequence[int], target: float = 1.1) 
     return Case(f"product {name}", "matmul", [a, b], np.matmul, torch.matmul, target)
 
 
+def transforms(name: str, n: int) -> list[Case]:
+    return [
+        Case(f"fft {name}", "fft", [[n], [n]], np.fft.fft, torch.fft.fft, prepare=lambda a, b: [a + 1j * b]),
+        Case(f"fft {name}, real", "rfft", [[n]], np.fft.rfft, torch.fft.rfft),
+    ]
+
+
 def permutation(name: str, shape: Sequence[int], axes: Sequence[int]) -> Case:
     return Case(
         f"permute {name}",
@@ -73,6 +80,9 @@ CASES = [
     product("1024", [1024, 1024], [1024, 1024]),
     product("64 of 64x64", [64, 64, 64], [64, 64, 64]),
     product("2048x2048 by a column", [2048, 2048], [2048, 1]),
+    *transforms("1024", 1024),
+    *transforms("2^20", 1 << 20),
+    *transforms("prime 10007", 10007),
     permutation("2048x2048", [2048, 2048], [1, 0]),
     permutation("32^4", [32] * 4, [2, 0, 3, 1]),
     permutation("2^20 reversed", [2] * 20, list(range(19, -1, -1))),
