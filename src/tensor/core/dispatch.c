@@ -124,12 +124,19 @@ static ramet_status check_destination(const ramet_call *call, ramet_tensor *out)
     return RAMET_OK;
 }
 
-/* Whether the kernel can write straight into `out`. Two borrowed storages may be the same memory. */
+/* Whether `x` reaches into the row-major `out`. Storages cannot tell, because any memory may be borrowed. */
+static bool overlaps(const ramet_tensor *x, const ramet_tensor *out) {
+    uintptr_t size = rmt_dtype_size(x->dtype), low = (uintptr_t)x->data, high = low + size;
+    for (size_t i = 0; i < x->rank; i++)
+        *(x->strides[i] < 0 ? &low : &high) += (uintptr_t)x->strides[i] * (uintptr_t)(x->shape[i] - 1) * size;
+    return low < (uintptr_t)out->data + out->size * rmt_dtype_size(out->dtype) && (uintptr_t)out->data < high;
+}
+
+/* Whether the kernel can write straight into `out`. */
 static bool is_safe_destination(const ramet_call *call, const ramet_tensor *out) {
     for (size_t i = 0; i < call->input_count; i++) {
         const ramet_tensor *x = call->inputs[i];
-        bool shared = x->storage == out->storage || (x->storage->is_borrowed && out->storage->is_borrowed);
-        if (shared && !(x == out && call->op->loops)) return false;
+        if (!(x == out && call->op->loops) && overlaps(x, out)) return false;
     }
     return rmt_is_contiguous(out);
 }
