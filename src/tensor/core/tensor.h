@@ -99,6 +99,12 @@ ramet_tensor *rmt_alias(ramet_exec *exec, ramet_tensor *x);
 ramet_tensor *rmt_own(ramet_exec *exec, ramet_tensor *x);
 /* Ends a scope but for `count` tensors, among which may be NULLs. If the exec has failed, all become NULL. */
 ramet_status rmt_scope_end_keeping(ramet_exec *exec, size_t scope, ramet_tensor **kept, size_t count);
+/* Ends a scope and gives its `result`, which is kept unless it is `out`: the caller holds a destination already. */
+static inline ramet_tensor *rmt_scope_end_into(ramet_exec *exec, size_t scope, ramet_tensor *result,
+                                               const ramet_tensor *out) {
+    ramet_tensor *kept = ramet_scope_end(exec, scope, out ? NULL : result);
+    return out ? result : kept;
+}
 
 bool rmt_is_contiguous(const ramet_tensor *x);
 bool rmt_has_shape(const ramet_tensor *x, const int64_t *shape, size_t rank);

@@ -80,9 +80,8 @@ ramet_tensor *ramet_copy_into(ramet_exec *exec, ramet_tensor *out, ramet_tensor 
     if (!rmt_ready(exec, "copy", &out, 1)) return NULL;
     size_t scope = ramet_scope_begin(exec);
     x = ramet_broadcast_to(exec, x, out->shape, out->rank);
-    out = rmt_dispatch(&(ramet_call){exec, RMT_OP_CAST, NULL, &x, 1, RAMET_LIST(out->dtype), .result_count = 0}, out);
-    ramet_scope_end(exec, scope, NULL);
-    return out;
+    ramet_call call = {exec, RMT_OP_CAST, NULL, &x, 1, RAMET_LIST(out->dtype), .result_count = 0};
+    return rmt_scope_end_into(exec, scope, rmt_dispatch(&call, out), out);
 }
 
 static ramet_status detach_shape(ramet_call *call) {

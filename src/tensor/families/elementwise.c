@@ -44,7 +44,7 @@ static ramet_tensor *promote_and_apply(ramet_exec *exec, rmt_op op, ramet_tensor
     if (dtype == first && dtype == last) return rmt_apply_into(exec, op, out, inputs, count);
     size_t scope = ramet_scope_begin(exec);
     for (size_t i = 0; i < count; i++) inputs[i] = ramet_cast(exec, inputs[i], dtype);
-    return ramet_scope_end(exec, scope, rmt_apply_into(exec, op, out, inputs, count));
+    return rmt_scope_end_into(exec, scope, rmt_apply_into(exec, op, out, inputs, count), out);
 }
 
 #define UNARY(name, op)                                                                                                \

@@ -115,7 +115,7 @@ static ramet_tensor *multiply(ramet_exec *exec, ramet_tensor *out, ramet_tensor 
     b = ramet_cast(exec, column ? ramet_expand_dims(exec, b, 1) : b, dtype);
     ramet_tensor *y = rmt_apply_into(exec, RMT_OP_MATMUL, out, RMT_TENSORS(a, b));
     if (row) y = ramet_squeeze(exec, y, -2);
-    return ramet_scope_end(exec, scope, column ? ramet_squeeze(exec, y, -1) : y);
+    return rmt_scope_end_into(exec, scope, column ? ramet_squeeze(exec, y, -1) : y, out);
 }
 
 ramet_tensor *ramet_matmul(ramet_exec *exec, ramet_tensor *a, ramet_tensor *b) { return multiply(exec, NULL, a, b); }
