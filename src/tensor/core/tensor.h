@@ -14,7 +14,7 @@
 typedef struct {
     _Atomic size_t references;
     _Atomic uint64_t version;
-    bool is_borrowed; /* Or lent through DLPack: either way, others can reach it. */
+    _Atomic bool is_borrowed; /* Or lent through DLPack: either way, others can reach it. */
     void (*release)(void *owner);
     void *owner;
 } rmt_storage;
