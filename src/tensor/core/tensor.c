@@ -123,8 +123,9 @@ ramet_tensor *rmt_alias(ramet_exec *exec, ramet_tensor *x) {
 
 ramet_tensor *ramet_from_data(ramet_exec *exec, ramet_dtype dtype, const int64_t *shape, size_t rank,
                               const void *data) {
-    ramet_tensor *x = rmt_empty(exec, dtype, shape, rank);
-    if (!x || !x->size) return x;
+    ramet_tensor *x = shaped(exec, "from_data", dtype, shape, rank);
+    if (!x || !rmt_allocate(exec, x)) return NULL;
+    if (!x->size) return x;
     if (!data) return rmt_refuse(exec, RAMET_ERR_ARGUMENT, "from_data", "the data is NULL");
     memcpy(x->data, data, x->size * rmt_dtype_size(dtype));
     return x;

@@ -101,17 +101,17 @@ REDUCTION(RMT_OP_MAX, max, RAMET_ANY_TYPE & ~RAMET_COMPLEXES, extreme_derivative
 REDUCTION(RMT_OP_MIN, min, RAMET_ANY_TYPE & ~RAMET_COMPLEXES, extreme_derivative, RMT_FOR_FLOATS(min),
           RMT_FOR_INTEGERS(min), [RAMET_BOOL] = min_b8);
 
-static ramet_tensor *reduce_axes(ramet_exec *exec, rmt_op op, ramet_tensor *x, const int64_t *axes, size_t count,
-                                 bool keep) {
+static ramet_tensor *reduce_axes(ramet_exec *exec, const char *name, rmt_op op, ramet_tensor *x, const int64_t *axes,
+                                 size_t count, bool keep) {
     enum { REDUCED = -1 };
     int64_t *shape = x ? rmt_scratch(exec, 2 * x->rank, sizeof *shape) : NULL;
     if (!shape) return NULL;
     for (size_t i = 0; i < x->rank; i++) shape[i] = axes ? x->shape[i] : REDUCED;
     for (size_t i = 0; axes && i < count; i++) {
         int64_t axis = axes[i];
-        if (!rmt_axis(exec, op->name, &axis, x->rank)) return NULL;
+        if (!rmt_axis(exec, name, &axis, x->rank)) return NULL;
         if (shape[axis] == REDUCED)
-            return rmt_refuse(exec, RAMET_ERR_SHAPE, op->name, "the axes %s repeat one",
+            return rmt_refuse(exec, RAMET_ERR_SHAPE, name, "the axes %s repeat one",
                               rmt_list_to_text(axes, count).text);
         shape[axis] = REDUCED;
     }
@@ -129,7 +129,7 @@ static ramet_tensor *reduce(ramet_exec *exec, rmt_op op, ramet_tensor *x, const 
     size_t scope = ramet_scope_begin(exec);
     if (has_identity(op) && !rmt_dtype_in(x->dtype, RAMET_INEXACT))
         x = ramet_cast(exec, x, rmt_dtype_in(x->dtype, RAMET_UNSIGNED) ? RAMET_U64 : RAMET_I64);
-    return ramet_scope_end(exec, scope, reduce_axes(exec, op, x, axes, count, keep));
+    return ramet_scope_end(exec, scope, reduce_axes(exec, op->name, op, x, axes, count, keep));
 }
 
 #define PUBLIC(name, op)                                                                                               \
@@ -145,7 +145,8 @@ ramet_tensor *ramet_mean(ramet_exec *exec, ramet_tensor *x, const int64_t *axes,
     if (!rmt_ready(exec, "mean", &x, 1)) return NULL;
     size_t scope = ramet_scope_begin(exec);
     ramet_dtype dtype = rmt_dtype_in(x->dtype, RAMET_INEXACT) ? x->dtype : RAMET_F64;
-    ramet_tensor *sum = ramet_sum(exec, ramet_cast(exec, x, ramet_promote(dtype, RAMET_F32)), axes, count, keep);
+    ramet_tensor *sum =
+        reduce_axes(exec, "mean", RMT_OP_SUM, ramet_cast(exec, x, ramet_promote(dtype, RAMET_F32)), axes, count, keep);
     size_t terms = sum && sum->size ? x->size / sum->size : 1;
     return ramet_scope_end(exec, scope,
                            ramet_cast(exec, ramet_divide(exec, sum, rmt_scalar_like(exec, sum, (double)terms)), dtype));

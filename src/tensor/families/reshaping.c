@@ -128,7 +128,12 @@ ramet_tensor *ramet_swap_axes(ramet_exec *exec, ramet_tensor *x, int64_t a, int6
     return ramet_scope_end(exec, scope, ramet_permute(exec, x, axes, x->rank));
 }
 
-ramet_tensor *ramet_matrix_transpose(ramet_exec *exec, ramet_tensor *x) { return ramet_swap_axes(exec, x, -2, -1); }
+ramet_tensor *ramet_matrix_transpose(ramet_exec *exec, ramet_tensor *x) {
+    if (!rmt_ready(exec, "matrix_transpose", &x, 1)) return NULL;
+    if (x->rank < 2)
+        return rmt_refuse(exec, RAMET_ERR_SHAPE, "matrix_transpose", "%s is not a matrix", RMT_SHAPE_TEXT(x));
+    return ramet_swap_axes(exec, x, -2, -1);
+}
 
 ramet_tensor *ramet_adjoint(ramet_exec *exec, ramet_tensor *x) {
     size_t scope = ramet_scope_begin(exec);
