@@ -1,4 +1,5 @@
 /* Checks every row of the op table against finite differences, at the sample that the row gives. */
+#include "support/faults.h"
 #include "support/tensors.h"
 
 #include <math.h>
@@ -96,6 +97,47 @@ TEST(every_derivative_rule_matches_finite_differences) {
     CHECK(checked > 50, "only %zu rows have a rule", checked);
 }
 
+/* Runs the row forward and backward, with each result as its own cotangent. */
+static void run_both_ways(const trial *t, ramet_tensor *const *inputs) {
+    ramet_tensor *results[RAMET_MAX_RESULTS] = {0}, *gradients[MOST_INPUTS];
+    ramet_apply(exec, t->op, inputs, t->count, t->op->sample.params, t->op->sample.param_count, results);
+    if (t->op->sample.observe && exec->status == RAMET_OK) t->op->sample.observe(exec, results);
+    size_t count = 0;
+    for (size_t i = 0; i < RAMET_MAX_RESULTS; i++)
+        if (results[i]) results[count++] = results[i];
+    ramet_vjp(exec, results, results, count, t->point, t->count, gradients);
+}
+
+static void fail_each_allocation(const trial *t, ramet_tensor *const *inputs) {
+    rmt_cache_clear(runtime);
+    size_t scope = ramet_scope_begin(exec), held = ramet_runtime_memory(runtime, NULL);
+    for (long n = 0;; n++) {
+        test_fail_allocation(n);
+        run_both_ways(t, inputs);
+        bool failed = test_allocation_failed();
+        ramet_status status = ramet_exec_collect(exec, &err);
+        CHECK(status == (failed ? RAMET_ERR_MEMORY : RAMET_OK), "%s, allocation %ld: %s", t->op->name, n, err.message);
+        ramet_scope_end(exec, scope, NULL);
+        rmt_cache_clear(runtime);
+        CHECK(ramet_runtime_memory(runtime, NULL) == held, "%s, allocation %ld: a leak", t->op->name, n);
+        if (!failed) return;
+    }
+}
+
+TEST(every_row_and_its_rule_report_each_failed_allocation) {
+    test_disable_pool(runtime);
+    for (size_t i = 0; i < RMT_OP_COUNT; i++) {
+        trial t = {.op = rmt_ops[i]};
+        if (!t.op->derivative) continue;
+        read_sample(&t, rmt_dtype_in(RAMET_C128, t.op->dtypes) ? RAMET_C128 : RAMET_F64, 0);
+        ramet_tensor *inputs[MOST_INPUTS];
+        for (size_t j = 0; j < t.count; j++) inputs[j] = t.point[j] = ramet_track(exec, t.point[j]);
+        if (t.op->sample.prepare) t.op->sample.prepare(exec, inputs);
+        fail_each_allocation(&t, inputs);
+        ramet_scope_end(exec, 0, NULL);
+    }
+}
+
 TEST(rows_have_names_of_their_own) {
     for (size_t i = 0; i < RMT_OP_COUNT; i++)
         for (size_t j = 0; j < i; j++) assert_string_not_equal(rmt_ops[i]->name, rmt_ops[j]->name);
@@ -103,6 +145,7 @@ TEST(rows_have_names_of_their_own) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {TENSOR_TEST(every_derivative_rule_matches_finite_differences),
+                                       TENSOR_TEST(every_row_and_its_rule_report_each_failed_allocation),
                                        TENSOR_TEST(rows_have_names_of_their_own)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -130,9 +130,10 @@ TEST(the_in_place_form_refuses_what_others_can_see) {
 }
 
 TEST(a_failed_allocation_leaves_the_tensor_as_it_was) {
+    test_disable_pool(runtime);
     long n = 0;
     for (bool failed = true; failed; n++) {
-        test_leave(NULL), test_enter(NULL); /* A new runtime has no blocks to reuse. */
+        rmt_cache_clear(runtime);
         ramet_tensor *x = noise(RAMET_C128, RAMET_LIST(67, 18)), *before = ramet_copy(exec, x);
         test_fail_allocation(n);
         in_place(x);

@@ -3,7 +3,7 @@
 #define TEST_SUPPORT_TENSORS_H
 
 #include "support/test.h"
-#include "tensor/core/tensor.h"
+#include "tensor/core/runtime.h"
 
 static ramet_error err;
 static ramet_runtime *runtime;
@@ -21,6 +21,9 @@ static inline int test_leave(void **state __attribute__((unused))) {
     ramet_exec_free(exec);
     return 0;
 }
+
+/* Makes a new runtime's pool look full. Every block is then an allocation, which a test can fail. */
+static inline void test_disable_pool(ramet_runtime *fresh) { fresh->vacant_bytes = SIZE_MAX / 2; }
 
 #define TENSOR_TEST(name) cmocka_unit_test_setup_teardown(name, test_enter, test_leave)
 #define CHECK_REFUSED(call, status, words) CHECK_FAILS(((void)(call), ramet_exec_collect(exec, &err)), status, words)
