@@ -285,6 +285,15 @@ def test_reductions(name, rng):
             assert_gradients_match(ours, partial(torch_reduction, name, axes=axes, keepdims=keepdims), a)
 
 
+@pytest.mark.filterwarnings("ignore:Degrees of freedom")
+def test_reductions_that_python_builds(rng):
+    for dtype, shape in itertools.product(ANY_TYPE, shapes(rng, 2)):
+        a, options = array(rng, shape, dtype), {"axis": some_axes(rng, len(shape)), "keepdims": bool(rng.integers(2))}
+        for name, more in ("all", {}), ("any", {}), ("var", {}), ("std", {"correction": 1}):
+            assert_matches(*(partial(getattr(module, name), **options, **more) for module in (rt, np)), a)
+    assert_gradients_match(rt.std, partial(torch.std, correction=0), array(rng, (3, 4), "complex128"))
+
+
 def test_gradients_of_reductions_with_zeros_and_ties():
     a = np.array([[0.0, 2, 3, 3], [0, 0, 5, 1], [1, 2, 3, 4]])
     for name in "prod", "max", "min":

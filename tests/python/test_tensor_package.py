@@ -200,7 +200,16 @@ def test_a_failure_names_its_cause_and_leaves_nothing_behind(runtime, statement,
 
 
 @pytest.mark.parametrize(
-    "statement", ["rt.sum([1])", "x[1.5]", "x[[0]]", "x + 'a'", "rt.ones(2, dtype=float)", "rt.Tensor(1)"]
+    "statement",
+    [
+        "rt.sum([1])",
+        "x[1.5]",
+        "x[[0]]",
+        "x + 'a'",
+        "rt.ones(2, dtype=float)",
+        "rt.Tensor(1)",
+        "rt.asarray([[x[0], 1]])",
+    ],
 )
 def test_an_argument_of_the_wrong_class_is_a_type_error(statement):
     with pytest.raises(TypeError):

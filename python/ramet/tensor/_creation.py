@@ -31,6 +31,8 @@ __all__ = [
 
 Shape: TypeAlias = int | Sequence[int]
 
+_READY = Tensor, int, float, complex
+
 _from_data = op("ramet_from_data", DTYPE, LIST, c_void_p)
 _full = op("ramet_full", DTYPE, LIST, c_double)
 _arange = op("ramet_arange", DTYPE, c_int64)
@@ -40,6 +42,11 @@ _copy = op("ramet_copy", TENSOR)
 _copy_into = op("ramet_copy_into", TENSOR, TENSOR)
 
 
+def _holds_tensors(values: Any) -> bool:
+    kinds = set(map(type, values)) if isinstance(values, list | tuple) else set()
+    return Tensor in kinds or (not kinds.isdisjoint((list, tuple)) and any(map(_holds_tensors, values)))
+
+
 def asarray(values: Any, /, dtype: DType | None = None, *, copy: bool | None = None) -> Tensor:
     """Copies numbers, nested lists or an array. A tensor is copied only if asked; `copy=False` is `from_dlpack`."""
     if isinstance(values, Tensor) or copy is False:
@@ -47,6 +54,8 @@ def asarray(values: Any, /, dtype: DType | None = None, *, copy: bool | None = N
         if copy is False and dtype not in (None, x.dtype):
             raise Error(Status.DTYPE, f"asarray: {x.dtype} cannot become {dtype} without a copy")
         return astype(x, dtype or x.dtype, copy=bool(copy))
+    if _holds_tensors(values):
+        raise TypeError("asarray would lose the tapes of the tensors in this list; use stack")
     try:
         array = np.asarray(values, dtype.numpy if dtype and dtype.numpy.kind in "iu" else None)
     except OverflowError as error:
@@ -62,7 +71,7 @@ def asarray(values: Any, /, dtype: DType | None = None, *, copy: bool | None = N
 
 def operands(*values: Operand) -> list[Tensor]:
     """Makes tensors of an op's operands, among which Python's numbers take the type of the others."""
-    strong = [x if isinstance(x, Number) and not isinstance(x, np.generic) else asarray(x) for x in values]
+    strong = [x if isinstance(x, _READY) and not isinstance(x, np.generic) else asarray(x) for x in values]
     return [x if isinstance(x, Tensor) else full((), x, dtype=result_type(*strong)) for x in strong]
 
 

@@ -1,13 +1,17 @@
 """Reductions. `axis` is one, several, or None for all."""
 
+import builtins
 from collections.abc import Sequence
 from ctypes import c_bool
 from typing import TypeAlias
 
+from ._creation import astype
 from ._declare import LIST, TENSOR, op
+from ._dtypes import DType
+from ._elementwise import conj, logical_not, real, sqrt
 from ._tensor import Tensor
 
-__all__ = ["max", "mean", "min", "prod", "sum"]
+__all__ = ["all", "any", "max", "mean", "min", "prod", "std", "sum", "var"]
 
 Axes: TypeAlias = int | Sequence[int] | None
 
@@ -36,3 +40,22 @@ def max(x: Tensor, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
 
 def min(x: Tensor, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     return _min(x, axis, keepdims)
+
+
+def any(x: Tensor, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    return _sum(astype(x, DType.bool, copy=False), axis, keepdims) > 0
+
+
+def all(x: Tensor, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    return ~any(logical_not(x), axis, keepdims=keepdims)
+
+
+def var(x: Tensor, /, axis: Axes = None, *, correction: float = 0, keepdims: bool = False) -> Tensor:
+    deviations = x - _mean(x, axis, True)
+    y = _mean(real(deviations * conj(deviations)), axis, keepdims)
+    count = x.size // builtins.max(y.size, 1)
+    return y / (builtins.max(count - correction, 0) / builtins.max(count, 1))
+
+
+def std(x: Tensor, /, axis: Axes = None, *, correction: float = 0, keepdims: bool = False) -> Tensor:
+    return sqrt(var(x, axis, correction=correction, keepdims=keepdims))
