@@ -6,7 +6,6 @@ import re
 from functools import partial
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import pytest
 import ramet
@@ -185,13 +184,13 @@ def test_where(rng):
             )
 
 
-def test_bfloat16_rounds_as_ml_dtypes_does(rng):
+def test_bfloat16_rounds_as_in_torch(rng):
     a, b = (array(rng, (50,), "float32") for _ in range(2))
-    ours, theirs = (rt.asarray(x, rt.bfloat16) for x in (a, b)), (x.astype(ml_dtypes.bfloat16) for x in (a, b))
+    ours, theirs = (rt.asarray(x, rt.bfloat16) for x in (a, b)), (torch.tensor(x.copy()).bfloat16() for x in (a, b))
     (a, b), (c, d) = ours, theirs
-    for got, want in (a, c), (a * b + a, c * d + c), (a / b, c / d), (rt.maximum(a, b), np.maximum(c, d)):
+    for got, want in (a, c), (a * b + a, c * d + c), (a / b, c / d), (rt.maximum(a, b), torch.maximum(c, d)):
         assert got.dtype is rt.bfloat16
-        np.testing.assert_array_equal(got, want.astype(np.float32))
+        np.testing.assert_array_equal(got, want.float())
 
 
 def test_casts_between_every_pair_of_types(rng):
