@@ -111,9 +111,13 @@ RMT_OPS(RMT_DECLARE_OP)
 enum { RMT_OPS(RMT_AS_PLACE) RMT_OP_COUNT };
 extern const rmt_op rmt_ops[RMT_OP_COUNT];
 
-/* A row that is not listed above does not compile. */
-#define RMT_DEFINE_OP(id, text, least, most, ...)                                                                      \
-    const ramet_op id[1 + 0 * id##_IS_LISTED] = {                                                                      \
-        {.name = (text), .least_inputs = (least), .most_inputs = (most), __VA_ARGS__}}
+/* A sample gives only its first fields, of which clang would warn. */
+/* clang-format off */
+#define RMT_DEFINE_OP(id, text, least, most, ...) \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wmissing-field-initializers\"") \
+    const ramet_op id[1] = {{.name = (text), .least_inputs = (least), .most_inputs = (most), __VA_ARGS__}}; \
+    _Pragma("GCC diagnostic pop") \
+    _Static_assert(id##_IS_LISTED < RMT_OP_COUNT, "a row is listed above")
+/* clang-format on */
 
 #endif
