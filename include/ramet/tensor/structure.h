@@ -4,7 +4,7 @@
 
 #include "ramet/tensor/tensors.h"
 
-/* These give views, except for a reshape of a tensor that is not row-major. One length of a reshape may be -1. */
+/* These give views, except for a reshape that no strides can express. One length of a reshape may be -1. */
 RAMET_API ramet_tensor *ramet_reshape(ramet_exec *exec, ramet_tensor *x, const int64_t *shape, size_t rank);
 RAMET_API ramet_tensor *ramet_broadcast_to(ramet_exec *exec, ramet_tensor *x, const int64_t *shape, size_t rank);
 RAMET_API ramet_tensor *ramet_permute(ramet_exec *exec, ramet_tensor *x, const int64_t *axes, size_t count);

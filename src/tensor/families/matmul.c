@@ -10,7 +10,7 @@ typedef struct {
     int64_t rows, depth, columns;
     const int64_t *a, *b; /* The strides of a matrix. */
     ramet_dtype dtype;
-    rmt_function gemm;
+    rmt_function blas;
 } product;
 
 #define PLAIN_LOOP(type)                                                                                               \
@@ -47,19 +47,43 @@ static layout layout_of(int64_t rows, int64_t columns, const int64_t *strides) {
     return (layout){CblasNoTrans, 0};
 }
 
+#define CALL_BLAS(routine, CALL)                                                                                       \
+    do {                                                                                                               \
+        if (p->dtype == RAMET_F32) CALL(cblas_s##routine, 1, 0);                                                       \
+        else if (p->dtype == RAMET_F64) CALL(cblas_d##routine, 1, 0);                                                  \
+        else if (p->dtype == RAMET_C64) CALL(cblas_c##routine, &(rmt_c64){1}, &(rmt_c64){0});                          \
+        else CALL(cblas_z##routine, &(rmt_c128){1}, &(rmt_c128){0});                                                   \
+    } while (0)
+
 #define GEMM(name, one, zero)                                                                                          \
-    ((__typeof__(name) *)p->gemm)(CblasRowMajor, a.transpose, b.transpose, (int)p->rows, (int)p->columns,              \
+    ((__typeof__(name) *)p->blas)(CblasRowMajor, a.transpose, b.transpose, (int)p->rows, (int)p->columns,              \
                                   (int)p->depth, one, left, a.leading, right, b.leading, zero, y, (int)p->columns)
 
-static void blas_loop(char *const *data, const ptrdiff_t *steps, size_t count, const void *context) {
+static void gemm_loop(char *const *data, const ptrdiff_t *steps, size_t count, const void *context) {
     const product *p = context;
     layout a = layout_of(p->rows, p->depth, p->a), b = layout_of(p->depth, p->columns, p->b);
     for (ptrdiff_t n = 0; n < (ptrdiff_t)count; n++) {
         void *y = data[0] + n * steps[0], *left = data[1] + n * steps[1], *right = data[2] + n * steps[2];
-        if (p->dtype == RAMET_F32) GEMM(cblas_sgemm, 1, 0);
-        else if (p->dtype == RAMET_F64) GEMM(cblas_dgemm, 1, 0);
-        else if (p->dtype == RAMET_C64) GEMM(cblas_cgemm, &(rmt_c64){1}, &(rmt_c64){0});
-        else GEMM(cblas_zgemm, &(rmt_c128){1}, &(rmt_c128){0});
+        CALL_BLAS(gemm, GEMM);
+    }
+}
+
+#define GEMV(name, one, zero)                                                                                          \
+    ((__typeof__(name) *)p->blas)(order, CblasNoTrans, length, (int)p->depth, one, matrix, m.leading, vector, step,    \
+                                  zero, y, 1)
+
+/* One side is a vector, for which gemm's packing would cost more than the product. A row times a matrix is the
+ * transpose of that matrix times the row. */
+static void gemv_loop(char *const *data, const ptrdiff_t *steps, size_t count, const void *context) {
+    const product *p = context;
+    bool is_row = p->columns > 1;
+    layout m = is_row ? layout_of(p->depth, p->columns, p->b) : layout_of(p->rows, p->depth, p->a);
+    enum CBLAS_ORDER order = (m.transpose == CblasTrans) == is_row ? CblasRowMajor : CblasColMajor;
+    int length = (int)(p->rows * p->columns), step = (int)(is_row ? p->a[1] : p->b[0]);
+    for (ptrdiff_t n = 0; n < (ptrdiff_t)count; n++) {
+        void *matrix = data[1 + is_row] + n * steps[1 + is_row], *vector = data[2 - is_row] + n * steps[2 - is_row];
+        void *y = memset(data[0] + n * steps[0], 0, (size_t)length * rmt_dtype_size(p->dtype)); /* 0 * NaN is NaN. */
+        CALL_BLAS(gemv, GEMV);
     }
 }
 
@@ -72,21 +96,26 @@ static ramet_tensor *fit_for_blas(ramet_exec *exec, ramet_tensor *x) {
 
 static ramet_status matmul_kernel(ramet_call *call) {
     static rmt_loop *const plain[RAMET_DTYPE_COUNT] = {RMT_FOR_INEXACT(plain), RMT_FOR_WRAPPING(plain)};
-    static const char *const gemms[RAMET_DTYPE_COUNT] = {[RAMET_F32] = "cblas_sgemm",
-                                                         [RAMET_F64] = "cblas_dgemm",
-                                                         [RAMET_C64] = "cblas_cgemm",
-                                                         [RAMET_C128] = "cblas_zgemm"};
+    static const char *const routines[RAMET_DTYPE_COUNT][2] = {[RAMET_F32] = {"cblas_sgemm", "cblas_sgemv"},
+                                                               [RAMET_F64] = {"cblas_dgemm", "cblas_dgemv"},
+                                                               [RAMET_C64] = {"cblas_cgemm", "cblas_cgemv"},
+                                                               [RAMET_C128] = {"cblas_zgemm", "cblas_zgemv"}};
     ramet_tensor *a = call->inputs[0], *b = call->inputs[1], *y = call->results[0];
     if (!y->size) return RAMET_OK;
     product p = {a->shape[a->rank - 2], a->shape[a->rank - 1], b->shape[b->rank - 1], .dtype = y->dtype};
     size_t work = (size_t)p.rows * (size_t)p.depth * (size_t)p.columns;
-    if (work > MOST_PLAIN_WORK && gemms[p.dtype] && (p.rows | p.depth | p.columns) <= INT32_MAX) {
+    bool has_vector = (p.rows == 1 || p.columns == 1) && p.depth > 1;
+    if (work > MOST_PLAIN_WORK && routines[p.dtype][0] && (p.rows | p.depth | p.columns) <= INT32_MAX) {
         a = fit_for_blas(call->exec, a), b = fit_for_blas(call->exec, b);
-        if (!a || !b || !(p.gemm = rmt_blas_function(call->exec, gemms[p.dtype]))) return call->exec->status;
+        if (!a || !b || !(p.blas = rmt_blas_function(call->exec, routines[p.dtype][has_vector])))
+            return call->exec->status;
     }
     p.a = last_two(a->strides, a), p.b = last_two(b->strides, b);
     const ramet_tensor *batches[] = {rmt_leading(y, 2), rmt_leading(a, 2), rmt_leading(b, 2)};
-    rmt_iterate(call->exec, batches, 3, p.gemm ? 0 : work, p.gemm ? blas_loop : plain[p.dtype],
+    rmt_iterate(call->exec, batches, 3, p.blas ? 0 : work,
+                !p.blas      ? plain[p.dtype]
+                : has_vector ? gemv_loop
+                             : gemm_loop,
                 &p); /* BLAS has threads. */
     return RAMET_OK;
 }

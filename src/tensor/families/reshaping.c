@@ -3,6 +3,22 @@
 
 #define PARAMS_TEXT(call) (rmt_list_to_text((call)->params, (call)->param_count).text)
 
+/* Each axis of `y` must lie within a run of the axes of `x` that step through memory evenly. Neither is empty. */
+static bool find_view_strides(ramet_tensor *y, const ramet_tensor *x) {
+    int64_t left = 1, stride = 1; /* What remains of the run. */
+    for (size_t i = y->rank, from = x->rank; i--;) {
+        while (left % y->shape[i]) {
+            if (x->shape[--from] == 1) continue;
+            if (left == 1) stride = x->strides[from];
+            else if (x->strides[from] != stride * left) return false;
+            left *= x->shape[from];
+        }
+        y->strides[i] = stride;
+        stride *= y->shape[i], left /= y->shape[i];
+    }
+    return true;
+}
+
 static ramet_status reshape_shape(ramet_call *call) {
     const ramet_tensor *x = call->inputs[0];
     RMT_TRY(ramet_call_result(call, x->dtype, call->params, call->param_count));
@@ -15,14 +31,7 @@ static ramet_status reshape_shape(ramet_call *call) {
                RMT_SHAPE_TEXT(x), PARAMS_TEXT(call));
     if (unknown) *unknown = (int64_t)(x->size / y->size);
     rmt_set_row_major(y);
-    if (!rmt_is_contiguous(x)) { /* It is still a view if only axes of length 1 come and go. */
-        for (size_t i = 0, from = 0; i < y->rank; i++) {
-            if (y->shape[i] == 1) continue;
-            while (x->shape[from] == 1) from++;
-            if (x->shape[from] != y->shape[i]) return RAMET_OK;
-            y->strides[i] = x->strides[from++];
-        }
-    }
+    if (!rmt_is_contiguous(x) && !find_view_strides(y, x)) return RAMET_OK;
     rmt_view_of(y, x);
     return RAMET_OK;
 }
