@@ -22,6 +22,7 @@ typedef struct {
 
 static ramet_tensor *add(bench *b) { return ramet_add(b->exec, b->x[0], b->x[1]); }
 static ramet_tensor *matmul(bench *b) { return ramet_matmul(b->exec, b->x[0], b->x[1]); }
+static ramet_tensor *einsum(bench *b) { return ramet_einsum(b->exec, b->text, b->x, b->count); }
 
 static ramet_tensor *enter(bench *b) {
     ramet_exec_enter(b->idle, NULL);
@@ -53,6 +54,7 @@ static const struct {
     /* clang-format off */
     {"add", add},
     {"matmul", matmul},
+    {"einsum", einsum},
     {"enter", enter},
     {"fft", fft},
     {"rfft", rfft},

@@ -15,6 +15,7 @@ import argparse
 import json
 import math
 import re
+import string
 import subprocess
 import time
 import timeit
@@ -60,6 +61,27 @@ def transforms(name: str, n: int) -> list[Case]:
     ]
 
 
+def network(name: str, text: str, length: int, **lengths: int) -> Case:
+    """Our plans are cached, so NumPy is given its path. PyTorch goes from left to right, which each text suits."""
+    shapes = [[lengths.get(label, length) for label in term] for term in text.split("->")[0].split(",")]
+    search = ("optimal" if len(shapes) < 7 else "greedy", 2**60)
+    path = np.einsum_path(text, *(np.broadcast_to(0.0, shape) for shape in shapes), optimize=search)[0]
+    theirs = partial(np.einsum, text, optimize=path), partial(torch.einsum, text)
+    return Case(f"einsum {name}", "einsum", shapes, *theirs, text=text)
+
+
+def lattice(side: int) -> str:
+    """A tensor at each point of a square, row by row, and a label for each bond."""
+    letters = iter(string.ascii_letters)
+    terms = [""] * side**2
+    for point in range(side**2):
+        for neighbour in [point - side] * (point >= side) + [point - 1] * (point % side > 0):
+            label = next(letters)
+            terms[point] += label
+            terms[neighbour] += label
+    return ",".join(terms) + "->"
+
+
 def permutation(name: str, shape: Sequence[int], axes: Sequence[int]) -> Case:
     return Case(
         f"permute {name}",
@@ -71,15 +93,22 @@ def permutation(name: str, shape: Sequence[int], axes: Sequence[int]) -> Case:
     )
 
 
+MM = "ij,jk->ik"
 CASES = [
     Case("enter and leave an exec", "enter", [[1]], None, None, 50e-9),
     Case("add 4", "add", [[4], [4]], np.add, torch.add, 1 / 4),
     product("2x2", [2, 2], [2, 2], 1 / 4),
+    Case("einsum 2x2", "einsum", [[2, 2]] * 2, partial(np.einsum, MM), partial(torch.einsum, MM), 1 / 4, MM),
     Case("forward and backward 2x2", "matmul_backward", [[2, 2], [2, 2]], None, matmul_backward, 1 / 20),
     product("256", [256, 256], [256, 256]),
     product("1024", [1024, 1024], [1024, 1024]),
     product("64 of 64x64", [64, 64, 64], [64, 64, 64]),
     product("2048x2048 by a column", [2048, 2048], [2048, 1]),
+    network("chain of 8", "ab,bc,cd,de,ef,fg,gh,hi->ai", 128),
+    network("four-index transform", "ijkl,ip,jq,kr,ls->pqrs", 24),
+    network("DMRG step", "awb,bstc,wxsu,xytv,dyc->auvd", 64, s=2, t=2, u=2, v=2, w=5, x=5, y=5),
+    network("5x5 lattice, bond 2", lattice(5), 2),
+    network("5x5 lattice, bond 6", lattice(5), 6),
     *transforms("1024", 1024),
     *transforms("2^20", 1 << 20),
     *transforms("prime 10007", 10007),

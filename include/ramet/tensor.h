@@ -12,6 +12,7 @@
 #define RAMET_TENSOR_H
 
 #include "ramet/tensor/autodiff.h"
+#include "ramet/tensor/einsum.h"
 #include "ramet/tensor/elementwise.h"
 #include "ramet/tensor/exec.h"
 #include "ramet/tensor/extension.h"

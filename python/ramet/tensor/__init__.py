@@ -4,6 +4,7 @@ from . import fft as fft
 from ._autodiff import *
 from ._creation import *
 from ._dtypes import *
+from ._einsum import *
 from ._elementwise import *
 from ._exec import *
 from ._products import *

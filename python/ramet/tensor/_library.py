@@ -1,7 +1,7 @@
 """The C functions and structs that this package uses. Tests hold each against the headers."""
 
 from collections.abc import Callable
-from ctypes import Structure, c_uint32
+from ctypes import POINTER, Structure, c_char_p, c_int64, c_size_t, c_uint32
 from typing import Any
 
 from .._abi import lib
@@ -11,6 +11,17 @@ PROTOTYPES: list[tuple[str, tuple[Any, ...]]] = []
 
 class ramet_runtime_options(Structure):
     _fields_ = (("struct_size", c_uint32), ("threads", c_uint32))
+
+
+class ramet_equation(Structure):
+    _fields_ = (
+        ("struct_size", c_uint32),
+        ("subscripts", c_char_p),
+        ("labels", POINTER(c_int64)),
+        ("label_count", c_size_t),
+        ("order", POINTER(c_int64)),
+        ("order_length", c_size_t),
+    )
 
 
 def plain(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
