@@ -78,7 +78,7 @@ static void load(chunk *wide, ramet_dtype dtype, const char *from, ptrdiff_t ste
         LOAD(RAMET_F64, double, f, +);
         LOAD(RAMET_C64, float complex, c, +);
         LOAD(RAMET_C128, double complex, c, +);
-    default: break;
+    default: __builtin_unreachable();
     }
 }
 

@@ -38,8 +38,8 @@ static bool continues(const axis *inner, const axis *outer, size_t count) {
 static void run_share(const void *context, size_t task, size_t thread) {
     (void)thread;
     const walk *w = context;
-    size_t lengths[MOST_AXES], places[MOST_AXES], whole = w->axes[w->split].length;
-    for (size_t a = 0; a < w->rank; a++) lengths[a] = w->axes[a].length, places[a] = 0;
+    size_t lengths[MOST_AXES], places[MOST_AXES], rank = w->rank, whole = w->axes[w->split].length;
+    for (size_t a = 0; a < rank; a++) lengths[a] = w->axes[a].length, places[a] = 0;
     size_t first = task * (whole / w->tasks) + rmt_min(task, whole % w->tasks);
     lengths[w->split] = whole / w->tasks + (task < whole % w->tasks);
     char *data[RMT_MAX_OPERANDS];
@@ -47,9 +47,9 @@ static void run_share(const void *context, size_t task, size_t thread) {
     for (;;) {
         w->loop(data, w->axes[0].steps, w->split ? w->axes[0].length : lengths[w->split], w->context);
         size_t a = 1;
-        for (; a < w->rank && ++places[a] == lengths[a]; places[a++] = 0)
+        for (; a < rank && ++places[a] == lengths[a]; places[a++] = 0)
             for (size_t i = 0; i < w->count; i++) data[i] -= (ptrdiff_t)(lengths[a] - 1) * w->axes[a].steps[i];
-        if (a >= w->rank) return;
+        if (a >= rank) return;
         for (size_t i = 0; i < w->count; i++) data[i] += w->axes[a].steps[i];
     }
 }
@@ -79,6 +79,7 @@ void rmt_iterate(ramet_exec *exec, const ramet_tensor *const *operands, size_t c
     }
     for (size_t a = 0; a < w.rank && rmt_thread_count(exec) > 1; a++) {
         size_t tasks = rmt_min(w.axes[a].length, rmt_min(work / WORK_PER_TASK, 4 * rmt_thread_count(exec)));
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Branch): there is always a first operand. */
         if (w.axes[a].steps[0] && tasks >= w.tasks) w.split = a, w.tasks = tasks;
     }
     rmt_parallel_for(exec, w.tasks, run_share, &w);

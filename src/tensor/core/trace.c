@@ -18,15 +18,15 @@ struct rmt_trace {
 static rmt_spec spec_of(const ramet_tensor *x) { return (rmt_spec){x->dtype, x->rank, x->shape}; }
 static void run_out(ramet_exec *exec) { rmt_exec_report(exec, RAMET_ERR_MEMORY, "trace", "out of memory"); }
 
-static rmt_node *bind(ramet_exec *exec, rmt_trace *trace, ramet_tensor *x, rmt_node *node) {
+static rmt_node *associate(ramet_exec *exec, rmt_trace *trace, ramet_tensor *x, rmt_node *node) {
     if (!node || !rmt_map_add(exec, &trace->nodes, x, node)) return run_out(exec), NULL;
     ramet_retain(x);
     return node;
 }
 
 static rmt_node *add_numbered(ramet_exec *exec, rmt_trace *trace, rmt_op op, size_t number, ramet_tensor *x) {
-    return bind(exec, trace, x,
-                rmt_graph_add_tensor_op(&trace->recording.graph, op, 0, RAMET_LIST((int64_t)number), spec_of(x)));
+    return associate(exec, trace, x,
+                     rmt_graph_add_tensor_op(&trace->recording.graph, op, 0, RAMET_LIST((int64_t)number), spec_of(x)));
 }
 
 rmt_node *rmt_recording_capture(rmt_recording *recording, ramet_tensor *x) {
@@ -37,7 +37,7 @@ rmt_node *rmt_recording_capture(rmt_recording *recording, ramet_tensor *x) {
 
 static rmt_node *node_of(ramet_exec *exec, rmt_trace *trace, ramet_tensor *x) {
     rmt_node *node = rmt_map_get(&trace->nodes, x);
-    return node ? node : bind(exec, trace, x, rmt_recording_capture(&trace->recording, x));
+    return node ? node : associate(exec, trace, x, rmt_recording_capture(&trace->recording, x));
 }
 
 static rmt_node *add_call(rmt_trace *trace, const ramet_call *call, rmt_spec spec) {
@@ -55,7 +55,8 @@ static rmt_node *add_call(rmt_trace *trace, const ramet_call *call, rmt_spec spe
 
 void rmt_trace_record(const ramet_call *call) {
     for (rmt_trace *trace = call->exec->trace; trace; trace = trace->outer) {
-        rmt_node *node = bind(call->exec, trace, call->results[0], add_call(trace, call, spec_of(call->results[0])));
+        rmt_node *node =
+            associate(call->exec, trace, call->results[0], add_call(trace, call, spec_of(call->results[0])));
         for (size_t i = 1; node && i < call->result_count; i++) {
             rmt_node *result = add_numbered(call->exec, trace, RMT_OP_RESULT, i, call->results[i]);
             if (result) result->inputs[0] = node;
@@ -64,7 +65,8 @@ void rmt_trace_record(const ramet_call *call) {
 }
 
 bool rmt_trace_alias(ramet_exec *exec, ramet_tensor *alias, ramet_tensor *x) {
-    for (rmt_trace *trace = exec->trace; trace; trace = trace->outer) bind(exec, trace, alias, node_of(exec, trace, x));
+    for (rmt_trace *trace = exec->trace; trace; trace = trace->outer)
+        associate(exec, trace, alias, node_of(exec, trace, x));
     return exec->status == RAMET_OK;
 }
 

@@ -47,6 +47,7 @@ static ramet_tensor *promote_and_apply(ramet_exec *exec, rmt_op op, ramet_tensor
     return rmt_scope_end_into(exec, scope, rmt_apply_into(exec, op, out, inputs, count), out);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these are definitions, not products. */
 #define UNARY(name, op)                                                                                                \
     ramet_tensor *ramet_##name(ramet_exec *exec, ramet_tensor *x) { return promote_and_apply(exec, op, NULL, &x, 1); } \
     ramet_tensor *ramet_##name##_into(ramet_exec *exec, ramet_tensor *out, ramet_tensor *x) {                          \
@@ -59,6 +60,7 @@ static ramet_tensor *promote_and_apply(ramet_exec *exec, rmt_op op, ramet_tensor
     ramet_tensor *ramet_##name##_into(ramet_exec *exec, ramet_tensor *out, ramet_tensor *a, ramet_tensor *b) {         \
         return rmt_ready(exec, #name, &out, 1) ? promote_and_apply(exec, op, out, (ramet_tensor *[]){a, b}, 2) : NULL; \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 UNARY(negative, RMT_OP_NEGATIVE)
 UNARY(abs, RMT_OP_ABS)
