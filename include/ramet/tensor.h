@@ -19,6 +19,7 @@
 #include "ramet/tensor/fft.h"
 #include "ramet/tensor/indexing.h"
 #include "ramet/tensor/neural.h"
+#include "ramet/tensor/linalg.h"
 #include "ramet/tensor/products.h"
 #include "ramet/tensor/program.h"
 #include "ramet/tensor/random.h"

@@ -1,6 +1,7 @@
 """Tensors with derivatives, under the Array API's names. docs/tensors.md teaches them."""
 
 from . import fft as fft
+from . import linalg as linalg
 from ._autodiff import *
 from ._creation import *
 from ._dtypes import *
