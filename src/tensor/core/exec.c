@@ -68,19 +68,12 @@ rmt_list_text rmt_list_to_text(const int64_t *items, size_t count) {
     return list;
 }
 
-bool rmt_ready(ramet_exec *exec, const char *op, ramet_tensor *const *inputs, size_t count) {
-    if (!exec || exec->status != RAMET_OK) return false;
-    if (!atomic_load_explicit(&exec->entered, memory_order_relaxed))
-        return rmt_refuse(exec, RAMET_ERR_ENDED, op, "the exec has ended, or was never entered");
-    for (size_t i = 0; i < count; i++) {
-        if (!inputs || !inputs[i]) return rmt_refuse(exec, RAMET_ERR_ARGUMENT, op, "tensor %zu is NULL", i);
-        if (inputs[i]->runtime != exec->runtime)
-            return rmt_refuse(exec, RAMET_ERR_FOREIGN, op, "tensor %zu is of another runtime", i);
-        if (inputs[i]->is_stale)
-            return rmt_refuse(exec, RAMET_ERR_STALE, op, "a saved value of shape %s has been overwritten",
-                              RMT_SHAPE_TEXT(inputs[i]));
-    }
-    return true;
+void rmt_refuse_input(ramet_exec *exec, const char *op, const ramet_tensor *x, size_t index) {
+    if (!x) rmt_exec_report(exec, RAMET_ERR_ARGUMENT, op, "tensor %zu is NULL", index);
+    else if (x->runtime != exec->runtime)
+        rmt_exec_report(exec, RAMET_ERR_FOREIGN, op, "tensor %zu is of another runtime", index);
+    else
+        rmt_exec_report(exec, RAMET_ERR_STALE, op, "a saved value of shape %s has been overwritten", RMT_SHAPE_TEXT(x));
 }
 
 bool rmt_axis(ramet_exec *exec, const char *op, int64_t *axis, size_t rank) {

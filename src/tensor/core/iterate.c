@@ -19,7 +19,7 @@ typedef struct {
 } walk;
 
 /* Describes the axis that is `back` from the end. */
-static void read_axis(axis *out, const ramet_tensor *const *operands, size_t count, size_t back) {
+static inline void read_axis(axis *out, const ramet_tensor *const *operands, size_t count, size_t back) {
     out->length = 1;
     for (size_t i = 0; i < count; i++) {
         const ramet_tensor *x = operands[i];

@@ -70,9 +70,20 @@ typedef struct {
 rmt_list_text rmt_list_to_text(const int64_t *items, size_t count);
 #define RMT_SHAPE_TEXT(x) (rmt_list_to_text((x)->shape, (x)->rank).text)
 
+void rmt_refuse_input(ramet_exec *exec, const char *op, const ramet_tensor *x, size_t index);
+
 /* Whether the exec can run an op, and these tensors can be its inputs. Call it before looking into a caller's tensor.
  */
-bool rmt_ready(ramet_exec *exec, const char *op, ramet_tensor *const *inputs, size_t count);
+static inline bool rmt_ready(ramet_exec *exec, const char *op, ramet_tensor *const *inputs, size_t count) {
+    if (!exec || exec->status != RAMET_OK) return false;
+    if (!atomic_load_explicit(&exec->entered, memory_order_relaxed))
+        return rmt_refuse(exec, RAMET_ERR_ENDED, op, "the exec has ended, or was never entered");
+    for (size_t i = 0; i < count; i++) {
+        const ramet_tensor *x = inputs ? inputs[i] : NULL;
+        if (!x || x->runtime != exec->runtime || x->is_stale) return rmt_refuse_input(exec, op, x, i), false;
+    }
+    return true;
+}
 #define RMT_TENSORS(...)                                                                                               \
     (ramet_tensor *const[]){__VA_ARGS__}, sizeof((ramet_tensor *const[]){__VA_ARGS__}) / sizeof(ramet_tensor *)
 
