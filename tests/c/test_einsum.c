@@ -50,6 +50,19 @@ TEST(small_ops_make_no_heap_call_once_warm) {
     assert_false(test_allocation_failed());
 }
 
+/* Planning uses the heap. Among this many keys, some are all but sure to hash alike. */
+TEST(plans_in_use_together_all_stay_cached) {
+    for (int round = 0; round < 3; round++) {
+        if (round == 2) test_fail_allocation(0);
+        for (int64_t length = 2; length < 150; length++) {
+            size_t scope = ramet_scope_begin(exec);
+            ramet_einsum(exec, "i->", RMT_TENSORS(ramet_arange(exec, RAMET_F64, length)));
+            ramet_scope_end(exec, scope, NULL);
+        }
+    }
+    assert_false(test_allocation_failed());
+}
+
 TEST(intermediates_are_freed_as_it_goes) {
     ramet_tensor *x = ramet_eye(exec, RAMET_I64, 64, 64);
     size_t peak;
@@ -98,6 +111,7 @@ int main(void) {
         TENSOR_TEST(no_grad_holds_for_many_operands),
         TENSOR_TEST(a_trace_of_many_operands_runs_on_other_values_and_strides),
         TENSOR_TEST(small_ops_make_no_heap_call_once_warm),
+        TENSOR_TEST(plans_in_use_together_all_stay_cached),
         TENSOR_TEST(intermediates_are_freed_as_it_goes),
         cmocka_unit_test(any_allocation_may_fail),
         TENSOR_TEST(bad_arguments_are_named),

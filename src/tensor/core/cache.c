@@ -1,14 +1,15 @@
-/* The cache of plans. A key has one slot, and takes it from any other; a cache that grows too large starts again. */
+/* The cache of plans. A key hashes to a set of slots, where it takes the place of the oldest. A cache that grows too
+ * large starts again. */
 #include "tensor/core/runtime.h"
 
 #include <xxhash.h>
 
-enum { MOST_BYTES = 256 << 20 };
+enum { MOST_BYTES = 256 << 20, SLOTS_PER_SET = 4 };
 
 static size_t bytes_of(const ramet_tensor *x) { return x->size * rmt_dtype_size(x->dtype); }
 
-static rmt_cache_slot *slot_for(ramet_runtime *runtime, const void *key, size_t size) {
-    return &runtime->cache[XXH3_64bits(key, size) % RMT_CACHE_SLOTS];
+static rmt_cache_slot *set_for(ramet_runtime *runtime, const void *key, size_t size) {
+    return &runtime->cache[XXH3_64bits(key, size) % (RMT_CACHE_SLOTS / SLOTS_PER_SET) * SLOTS_PER_SET];
 }
 
 static void evict(ramet_runtime *runtime, rmt_cache_slot *slot) {
@@ -23,10 +24,11 @@ void rmt_cache_clear(ramet_runtime *runtime) {
 }
 
 ramet_tensor *rmt_cache_find(ramet_exec *exec, const void *key, size_t size) {
-    const rmt_cache_slot *slot = slot_for(exec->runtime, key, size);
+    const rmt_cache_slot *set = set_for(exec->runtime, key, size);
+    ramet_tensor *plan = NULL;
     pthread_mutex_lock(&exec->runtime->lock);
-    bool hit = slot->key && slot->key->size == size && memcmp(slot->key->data, key, size) == 0;
-    ramet_tensor *plan = hit ? ramet_retain(slot->plan) : NULL;
+    for (const rmt_cache_slot *slot = set; !plan && slot < set + SLOTS_PER_SET && slot->key; slot++)
+        if (slot->key->size == size && memcmp(slot->key->data, key, size) == 0) plan = ramet_retain(slot->plan);
     pthread_mutex_unlock(&exec->runtime->lock);
     return rmt_own(exec, plan);
 }
@@ -35,12 +37,13 @@ void rmt_cache_store(ramet_exec *exec, const void *key, size_t size, ramet_tenso
     ramet_tensor *copy = plan ? ramet_from_data(exec, RAMET_U8, RAMET_LIST((int64_t)size), key) : NULL;
     if (!copy) return;
     ramet_runtime *runtime = exec->runtime;
-    rmt_cache_slot *slot = slot_for(runtime, key, size);
+    rmt_cache_slot *set = set_for(runtime, key, size);
     pthread_mutex_lock(&runtime->lock);
     if (!runtime->closed) {
         if (runtime->cache_bytes > MOST_BYTES) rmt_cache_clear(runtime);
-        evict(runtime, slot);
-        *slot = (rmt_cache_slot){ramet_retain(copy), ramet_retain(plan)};
+        evict(runtime, &set[SLOTS_PER_SET - 1]);
+        memmove(set + 1, set, (SLOTS_PER_SET - 1) * sizeof *set);
+        *set = (rmt_cache_slot){ramet_retain(copy), ramet_retain(plan)};
         runtime->cache_bytes += size + bytes_of(plan);
     }
     pthread_mutex_unlock(&runtime->lock);
