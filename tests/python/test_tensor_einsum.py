@@ -61,6 +61,8 @@ def test_large_contractions_agree_whatever_the_strides(dtype):
     rng = np.random.default_rng(1)
     lengths = {"a": 3, "b": 4, "i": 25, "j": 27, "k": 9}
     texts = ["ij,j", "j,ji", "ij,ij", "aij,aij->a", "aij,aj->ai", "iab,bak", "aib,kba", "iaj,ka", "aij,jka->kai"]
+    texts += ["abik,cb", "cd,acdij", "caidj,cdb", "abik,b"]
+    lengths |= {"c": 2, "d": 5}
     for text in texts * 6:
         arrays = [array(rng, [lengths[c] for c in term], dtype, -1, 1) for term in text.split("->")[0].split(",")]
         assert_matches(bound(rt.einsum, text), bound(np.einsum, text), *arrays, tolerance=1e-4)
@@ -75,6 +77,15 @@ def test_gradients_agree_with_pytorch(dtype):
         text, shapes = random_equation(rng, empty=0)
         arrays = [array(rng, shape, dtype, -1, 1) for shape in shapes]
         assert_gradients_match(bound(rt.einsum, text), bound(torch.einsum, text), *arrays)
+
+
+def test_summed_axes_in_the_middle_of_a_large_operand_have_gradients():
+    import torch
+
+    rng = np.random.default_rng(6)
+    for text in ["abcd,ecb", "ecb,abcd", "bacd,ecb->dae"]:
+        shapes = [[{"d": 40, "e": 5}.get(c, 3) for c in term] for term in text.split("->")[0].split(",")]
+        assert_gradients_match(bound(rt.einsum, text), bound(torch.einsum, text), *map(rng.random, shapes))
 
 
 def test_integer_labels_and_any_letters_mean_the_same():

@@ -39,10 +39,10 @@ static best_split split(const search *s, term_set set) {
         if (e->holders & ~set) size *= e->length;
         else s->inner[inner_count++] = *e;
     }
-    term_set lowest = set & -set, others = set ^ lowest;
-    best_split best = {INFINITY, lowest};
-    for (term_set rest = others; rest; rest = (rest - 1) & others) {
-        term_set part = set ^ rest;
+    term_set others = set ^ 1U << (31 - __builtin_clz(set)); /* All but the last, so that ties go from left to right. */
+    best_split best = {INFINITY, others};
+    for (term_set part = others; part; part = (part - 1) & others) {
+        term_set rest = set ^ part;
         double before = s->best[part].cost + s->best[rest].cost, last = size;
         if (before >= best.cost) continue;
         for (const edge *e = s->inner; e < s->inner + inner_count; e++)
