@@ -1,6 +1,7 @@
 /* Fused chains of elementwise ops. A chain runs its ops' own loops on one short block after another, so the values
  * between them stay in the nearest cache, and every bit is what the ops give one by one. */
 #include "program/traced.h"
+#include "tensor/families/elementwise.h"
 
 enum { REGISTERS = RMT_MAX_OPERANDS - 1, REGISTER_BYTES = 2048, MOST_LINK_INPUTS = 3 };
 
@@ -65,7 +66,7 @@ RMT_DEFINE_OP(RMT_OP_CHAIN, "chain", 1, REGISTERS, .dtypes = LOOP_TYPES, .shape 
               .is_flat = true);
 
 static bool can_link(const rmt_node *node) {
-    if (!node->op->loops || node->param_count || node->inputs[MOST_LINK_INPUTS]) return false;
+    if (node->op->kernel != rmt_run_elementwise || node->param_count || node->inputs[MOST_LINK_INPUTS]) return false;
     for (size_t i = 0; node->inputs[i]; i++)
         if (!rmt_dtype_in(node->inputs[i]->spec.dtype, LOOP_TYPES)) return false;
     return rmt_dtype_in(node->spec.dtype, LOOP_TYPES);
@@ -129,7 +130,7 @@ static bool grow_chains(rmt_graph *graph, finding *found) {
             if (!prepend(graph, c, node)) return false;
         }
         for (size_t i = 0; i < rmt_node_input_count(node); i++) {
-            finding *input = &found[(*rmt_node_edge(node, i))->index];
+            finding *input = &found[rmt_node_input(node, i)->index];
             input->readers = !input->is_read || input->readers == c ? c : NULL;
             input->is_read = true;
         }
@@ -154,7 +155,7 @@ static void replace_chains(rmt_graph *graph, finding *found) {
         rmt_node *node = found[n].replacement = c && c->length > 1 ? node_for(graph, c) : graph->order.items[n];
         if (!node) return;
         for (size_t i = 0; i < rmt_node_input_count(node); i++)
-            *rmt_node_edge(node, i) = found[(*rmt_node_edge(node, i))->index].replacement;
+            *rmt_node_edge(node, i) = found[rmt_node_input(node, i)->index].replacement;
     }
 }
 

@@ -10,11 +10,11 @@ typedef struct {
     bool is_constant, is_folded;
 } finding;
 
-static bool is_constant(const rmt_recording *recording, rmt_node *node, const finding *found) {
+static bool is_constant(const rmt_recording *recording, const rmt_node *node, const finding *found) {
     if (node->is_pinned || node->op == RMT_OP_ARGUMENT) return false;
     if (node->op == RMT_OP_CAPTURED) return is_private(recording->captured.items[node->params[0]]);
     for (size_t i = 0; i < rmt_node_input_count(node); i++)
-        if (!found[(*rmt_node_edge(node, i))->index].is_constant) return false;
+        if (!found[rmt_node_input(node, i)->index].is_constant) return false;
     return true;
 }
 
@@ -28,7 +28,7 @@ static rmt_node *constants_in_use(ramet_exec *exec, rmt_recording *recording) {
         rmt_node *node = graph->order.items[n];
         found[n] = (finding){.is_constant = is_constant(recording, node, found)};
         for (size_t i = 0; !found[n].is_constant && i < rmt_node_input_count(node); i++) {
-            const rmt_node *input = *rmt_node_edge(node, i);
+            const rmt_node *input = rmt_node_input(node, i);
             finding *of = &found[input->index];
             if (of->is_constant && !of->is_folded && input->op != RMT_OP_CAPTURED) of->is_folded = true, count++;
         }
@@ -62,7 +62,7 @@ static ramet_status fold(ramet_exec *exec, rmt_recording *recording) {
     if (!tuple || !values) return RAMET_ERR_MEMORY;
     RMT_TRY(evaluate(exec, recording, tuple, values));
     for (size_t i = 0; i < count; i++) {
-        rmt_node *node = *rmt_node_edge(tuple, i), *captured = rmt_recording_capture(recording, values[i]);
+        rmt_node *node = rmt_node_input(tuple, i), *captured = rmt_recording_capture(recording, values[i]);
         if (!captured) return RAMET_ERR_MEMORY;
         captured->birth = node->birth;
         *node = *captured;

@@ -13,7 +13,7 @@ static void find_last_uses(const rmt_graph *graph, size_t *last_use) {
         rmt_node *node = graph->order.items[n];
         last_use[n] = rmt_max(last_use[n], n);
         for (size_t i = 0; i < rmt_node_input_count(node); i++) {
-            size_t *last = &last_use[(*rmt_node_edge(node, i))->index];
+            size_t *last = &last_use[rmt_node_input(node, i)->index];
             *last = rmt_max(*last, node->op == RMT_OP_SLICE ? last_use[n] : n);
         }
     }
@@ -64,7 +64,7 @@ static void assign_slots(const rmt_graph *graph, planner *plan, size_t *lists) {
         lists += instruction->input_count = rmt_node_input_count(node);
         plan->schedule->most_inputs = rmt_max(plan->schedule->most_inputs, instruction->input_count);
         for (size_t i = 0; i < instruction->input_count; i++)
-            instruction->inputs[i] = instructions[(*rmt_node_edge(node, i))->index].slot;
+            instruction->inputs[i] = instructions[rmt_node_input(node, i)->index].slot;
         for (size_t i = 0; i < instruction->ended_count; i++) {
             plan->vacant[plan->vacant_count++] = instruction->ended[i];
             instruction->ended[i] = instructions[instruction->ended[i]].slot;

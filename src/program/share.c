@@ -63,7 +63,7 @@ ramet_status rmt_pass_share(rmt_graph *graph) {
     for (size_t n = 0; n < count; n++) {
         rmt_node *node = graph->order.items[n];
         for (size_t i = 0; i < rmt_node_input_count(node); i++)
-            *rmt_node_edge(node, i) = kept[(*rmt_node_edge(node, i))->index];
+            *rmt_node_edge(node, i) = kept[rmt_node_input(node, i)->index];
         kept[n] = node->is_pinned ? node : first_twin(kept + count, 2 * count, node);
     }
     rmt_free(kept);

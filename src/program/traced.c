@@ -13,7 +13,7 @@ static void pin(const rmt_graph *graph) {
     for (size_t n = graph->order.count; n--;) {
         rmt_node *node = graph->order.items[n];
         for (size_t i = 0; node->is_pinned && may_be_view(node) && i < rmt_node_input_count(node); i++)
-            (*rmt_node_edge(node, i))->is_pinned = true;
+            rmt_node_input(node, i)->is_pinned = true;
         if (node->op->runtime) node->is_pinned = true;
     }
 }

@@ -29,6 +29,7 @@ struct rmt_node {
     rmt_node *inputs[RMT_MAX_INPUTS]; /* NULL where there is none. */
     rmt_attributes attributes;
     rmt_type type;
+    const char *name; /* Of a constant in its checkpoint, or NULL. */
 
     /* A node that works on tensors has these in place of `attributes` and `type`. If its op has several results, the
      * node stands for the first, and result(node) nodes for the others. */
@@ -57,6 +58,11 @@ static inline size_t rmt_node_input_count(const rmt_node *node) {
     size_t count = 0;
     while (count < RMT_MAX_INPUTS && node->inputs[count]) count++;
     return count + node->more_count;
+}
+static inline rmt_node *rmt_node_input(const rmt_node *node, size_t i) {
+    rmt_node *input = i < RMT_MAX_INPUTS ? node->inputs[i] : node->more_inputs[i - RMT_MAX_INPUTS];
+    if (!input) __builtin_unreachable();
+    return input;
 }
 
 /* Zeroed but for `err`, it is empty. */

@@ -33,8 +33,9 @@ static size_t count_of(const rmt_schedule *schedule, rmt_op op) {
 static ramet_tensor *rounds(ramet_tensor *x, size_t count, bool elementwise) {
     ramet_tensor *y = x;
     for (size_t i = 0; i < count; i++) {
-        y = ramet_multiply(exec, ramet_add(exec, x, number((double)i / 1000)), ramet_abs(exec, y));
-        if (!elementwise) y = ramet_copy(exec, y);
+        ramet_tensor *left = ramet_add(exec, x, number((double)i / 1000));
+        if (!elementwise) left = ramet_copy(exec, left), y = ramet_copy(exec, y);
+        y = ramet_multiply(exec, left, y);
     }
     return y;
 }
@@ -76,13 +77,16 @@ TEST(twins_are_shared_but_not_ops_that_differ_in_a_parameter_or_a_late_input) {
 TEST(only_what_nobody_else_can_reach_is_folded) {
     double memory[] = {1, 1};
     ramet_tensor *held = VALUES(1, 1), *under_view = VALUES(1, 1), *weights = ramet_track(exec, VALUES(2, 3));
+    size_t outer = ramet_scope_begin(exec);
+    ramet_tensor *view = ramet_retain(ramet_detach(exec, under_view)); /* The program will be its only holder. */
+    ramet_scope_end(exec, outer, NULL);
     ramet_program *program;
     COMPILE(
         program, VALUES(0, 0),
         ramet_concatenate(
             exec,
             RMT_TENSORS(ramet_add(exec, x, ramet_sqrt(exec, ramet_multiply(exec, VALUES(1, 4), number(4)))),
-                        ramet_negative(exec, held), ramet_negative(exec, ramet_detach(exec, under_view)),
+                        ramet_negative(exec, held), ramet_negative(exec, rmt_own(exec, view)),
                         ramet_negative(exec, ramet_borrow(exec, RAMET_F64, RAMET_LIST(2), NULL, memory, NULL, NULL)),
                         ramet_square(exec, weights)),
             0));
@@ -99,9 +103,10 @@ TEST(only_what_nobody_else_can_reach_is_folded) {
 TEST(writing_into_an_output_changes_no_other_and_no_later_run) {
     ramet_tensor *x = VALUES(1, 2), *y[3];
     ramet_trace_begin(exec, &x, 1);
-    ramet_program *program = ramet_trace_end(
-        exec, RMT_TENSORS(ramet_negative(exec, x), ramet_reshape(exec, ramet_negative(exec, x), RAMET_LIST(2, 1)),
-                          ramet_matrix_transpose(exec, ramet_eye(exec, RAMET_F64, 1, 2))));
+    ramet_program *program =
+        ramet_trace_end(exec, RMT_TENSORS(ramet_reshape(exec, ramet_negative(exec, x), RAMET_LIST(1, 2)),
+                                          ramet_reshape(exec, ramet_negative(exec, x), RAMET_LIST(2, 1)),
+                                          ramet_matrix_transpose(exec, ramet_eye(exec, RAMET_F64, 1, 2))));
     for (int i = 0; i < 2; i++) {
         ramet_program_run(exec, program, &x, 1, y, 3);
         ramet_copy_into(exec, y[0], number(9));
@@ -131,6 +136,15 @@ TEST(no_grad_holds_in_a_run_where_it_held_in_the_trace) {
     assert_int_equal(count_of(&outer->fused, RMT_OP_CHAIN), 1);
     ramet_program_free(inner);
     ramet_program_free(outer);
+}
+
+TEST(a_reduction_of_a_scalar_is_no_link_of_a_chain) {
+    ramet_program *program;
+    COMPILE(program, number(0),
+            ramet_negative(exec, ramet_prod(exec, total(ramet_square(exec, x)), RAMET_ALL_AXES, false)));
+    CHECK_VALUES(run(program, number(3)), -9);
+    assert_int_equal(count_of(&program->fused, RMT_OP_CHAIN), 0);
+    ramet_program_free(program);
 }
 
 static ramet_status count_shape(ramet_call *call) { return ramet_call_result(call, RAMET_F64, NULL, 0); }
@@ -217,6 +231,7 @@ int main(void) {
         TENSOR_TEST(only_what_nobody_else_can_reach_is_folded),
         TENSOR_TEST(writing_into_an_output_changes_no_other_and_no_later_run),
         TENSOR_TEST(no_grad_holds_in_a_run_where_it_held_in_the_trace),
+        TENSOR_TEST(a_reduction_of_a_scalar_is_no_link_of_a_chain),
         TENSOR_TEST(an_extension_runs_each_time_and_inside_the_one_entry),
         TENSOR_TEST(random_graphs_give_the_bits_of_their_ops_one_by_one),
         TENSOR_TEST(a_program_is_compiled_and_run_whichever_allocation_fails),
