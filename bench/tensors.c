@@ -18,6 +18,7 @@ typedef struct {
     const char *text;
     ramet_tensor *x[MOST_INPUTS];
     size_t count;
+    ramet_program *program;
 } bench;
 
 static ramet_tensor *add(bench *b) { return ramet_add(b->exec, b->x[0], b->x[1]); }
@@ -46,6 +47,18 @@ static ramet_tensor *permute(bench *b) {
 static ramet_tensor *fft(bench *b) { return ramet_fft(b->exec, b->x[0], RAMET_ALL_AXES, NULL, RAMET_FFT_BACKWARD); }
 static ramet_tensor *rfft(bench *b) { return ramet_rfft(b->exec, b->x[0], RAMET_ALL_AXES, NULL, RAMET_FFT_BACKWARD); }
 
+/* The first call traces it. */
+static ramet_tensor *compiled_chain(bench *b) {
+    ramet_tensor *x[] = {b->x[0], b->x[1]}, *y = NULL;
+    if (!b->program && ramet_trace_begin(b->exec, x, 2) == RAMET_OK) {
+        y = x[0];
+        for (int i = 0; i < 8; i++) y = ramet_add(b->exec, ramet_multiply(b->exec, y, x[0]), x[1]);
+        b->program = ramet_trace_end(b->exec, &y, 1);
+    }
+    ramet_program_run(b->exec, b->program, b->x, 2, &y, 1);
+    return y;
+}
+
 typedef ramet_tensor *work(bench *b);
 static const struct {
     const char *name;
@@ -60,6 +73,7 @@ static const struct {
     {"rfft", rfft},
     {"matmul_backward", matmul_backward},
     {"permute", permute},
+    {"compiled_chain", compiled_chain},
     /* clang-format on */
 };
 
@@ -131,6 +145,7 @@ int main(int count, char **words) {
         if (ok) printf("{\"seconds\": %.6g, \"check\": %.17g}\n", seconds, check);
     }
     if (!ok) fprintf(stderr, "%s\n", err.message);
+    ramet_program_free(b.program);
     ramet_exec_free(b.exec);
     ramet_exec_free(b.idle);
     ramet_runtime_free(runtime);

@@ -93,6 +93,13 @@ def permutation(name: str, shape: Sequence[int], axes: Sequence[int]) -> Case:
     )
 
 
+def chain(x: Any, b: Any) -> Any:
+    y = x
+    for _ in range(8):
+        y = y * x + b
+    return y
+
+
 MM = "ij,jk->ik"
 CASES = [
     Case("enter and leave an exec", "enter", [[1]], None, None, 50e-9),
@@ -115,6 +122,8 @@ CASES = [
     permutation("2048x2048", [2048, 2048], [1, 0]),
     permutation("32^4", [32] * 4, [2, 0, 3, 1]),
     permutation("2^20 reversed", [2] * 20, list(range(19, -1, -1))),
+    Case("compiled chain of 16 on 4", "compiled_chain", [[4], [4]], chain, chain),
+    Case("compiled chain of 16 on 2^20", "compiled_chain", [[1 << 20], [1 << 20]], chain, chain),
 ]
 
 

@@ -61,6 +61,7 @@ class Exec(Handle):
         call(_exec_enter, self)
         self.runtime = runtime
         self.records = True
+        self.traces = 0
 
     @contextmanager
     def recording(self, records: bool) -> Iterator[None]:

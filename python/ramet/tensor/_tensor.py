@@ -128,6 +128,8 @@ class Tensor:
         """Its one element, as a Python number."""
         if self.size != 1:
             raise Error(Status.SHAPE, f"item: a tensor of shape {list(self.shape)} is not one number")
+        if rt._exec.current_exec().traces:
+            raise Error(Status.UNSUPPORTED, "item: a compiled function cannot read a tensor's value; use `where`")
         return self.numpy().item()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:

@@ -1,0 +1,86 @@
+"""ramet.tensor.compile, against NumPy and PyTorch. tests/c/test_programs.c looks at the passes."""
+
+import numpy as np
+import pytest
+import ramet
+import ramet.tensor as rt
+import tensors
+import torch
+from tensors import array, assert_close, assert_gradients_match, assert_matches
+
+
+def layer(m, x, b):
+    y = m.tanh(x * b + 0.5) * m.exp(-x * x) + m.sin(x * b + 0.5)
+    return m.where(m.real(y) > 0, y, y * b) / (1 + m.abs(m.sum(y))), y - x
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex128"])
+def test_a_program_agrees_with_numpy_and_torch_on_inputs_that_it_was_not_traced_with(dtype):
+    rng = np.random.default_rng(1)
+    compiled = rt.compile(lambda x, b: layer(rt, x, b))
+    for _ in range(12):
+        shape = tensors.shape(rng, longest=9)
+        shapes = shape, tensors.broadcastable(rng, shape)
+        compiled(*(rt.zeros(each, dtype=rt.DType[dtype]) for each in shapes))
+        arrays = [array(rng, each, dtype, -1, 1) for each in shapes]
+        assert_matches(compiled, lambda x, b: layer(np, x, b), *arrays)
+        assert_gradients_match(compiled, lambda x, b: layer(torch, x, b), *arrays)
+
+
+def test_a_gradient_can_be_compiled():
+    rng = np.random.default_rng(2)
+    ours = rt.compile(rt.grad(lambda x, b: rt.sum(layer(rt, x @ x, b)[0])))
+    theirs = torch.func.grad(lambda x, b: torch.sum(layer(torch, x @ x, b)[0]))
+    for _ in range(3):
+        x, b = rng.uniform(-1, 1, (4, 4)), rng.uniform(-1, 1, 4)
+        assert_close(ours(x, b), theirs(torch.tensor(x), torch.tensor(b)).numpy())
+
+
+def test_a_function_is_traced_once_for_each_signature():
+    traced = []
+
+    @rt.compile
+    def scaled(x, factor=2, *, plus):
+        traced.append(x.shape)
+        return x * factor + plus
+
+    one, two = rt.ones(1), rt.ones(2)
+    results = [scaled(one, plus=one), scaled(one * 3, plus=one * 2), scaled(one, 5, plus=one), scaled(two, plus=one)]
+    assert [y.tolist() for y in results] == [[3], [8], [6], [3, 3]]
+    assert traced == [(1,), (1,), (2,)]
+
+
+def test_a_weight_that_is_closed_over_can_be_trained():
+    w = rt.track(rt.asarray([1.0, 2.0]))
+    loss = rt.compile(lambda x: rt.sum(w * w * x))
+    for expected in 5, 1.25:
+        value = loss(rt.ones(2))
+        assert value.item() == expected
+        value.backward()
+        with rt.no_grad():
+            w -= 0.25 * w.gradient
+        w.clear_gradient()
+
+
+def test_no_grad_inside_holds_even_if_the_first_call_was_under_no_grad():
+    f = rt.compile(lambda x: x * rt.no_grad()(rt.square)(x))
+    with rt.no_grad():
+        f(rt.asarray(1.0))
+    assert rt.grad(f)(rt.asarray(3.0)).item() == 9
+
+
+@pytest.mark.parametrize(
+    ("f", "error", "words"),
+    [
+        (lambda x: x if x > 0 else -x, ramet.Error, "cannot read"),
+        (lambda x: rt.exp(x, out=x), ramet.Error, "cannot be traced"),
+        (lambda x: {"y": x}, TypeError, "not dict"),
+        (lambda x: 1 / 0, ZeroDivisionError, "zero"),
+    ],
+)
+def test_a_function_that_cannot_be_traced_says_why_and_leaves_no_trace_open(f, error, words):
+    x = rt.ones(())
+    with pytest.raises(error, match=words):
+        rt.compile(f)(x)
+    x += 1
+    assert x.item() == 2
