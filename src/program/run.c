@@ -23,12 +23,14 @@ static void vacate(void *context, size_t index) {
 
 static void apply(const machine *m, const rmt_instruction *instruction) {
     const rmt_node *node = instruction->node;
+    slot *into = &m->slots[instruction->slot];
     ramet_call call = {m->exec,      node->op,          node->user,       m->operands, instruction->input_count,
                        node->params, node->param_count, .result_count = 0};
     size_t scope = ramet_scope_begin(m->exec);
     m->exec->no_grad += node->no_grad;
-    if (rmt_dispatch(&call, NULL))
-        for (size_t i = 0; i < call.result_count; i++) hold(&m->slots[instruction->slot], call.results[i]);
+    if (node->op->ragged.meaning) hold(into, node->op->ragged.meaning(m->exec, node, m->operands));
+    else if (rmt_dispatch(&call, NULL))
+        for (size_t i = 0; i < call.result_count; i++) hold(into, call.results[i]);
     m->exec->no_grad -= node->no_grad;
     ramet_scope_end(m->exec, scope, NULL);
 }
@@ -40,6 +42,8 @@ static bool perform(void *context, const rmt_instruction *instruction) {
     for (size_t i = 0; i < instruction->input_count; i++) m->operands[i] = m->slots[instruction->inputs[i]].results[0];
     if (node->op == RMT_OP_ARGUMENT) hold(into, m->arguments[node->params[0]]);
     else if (node->op == RMT_OP_CAPTURED) hold(into, m->captured[node->params[0]]);
+    else if (node->op == RMT_OP_INPUT) hold(into, m->arguments[node->attributes.input]);
+    else if (node->op == RMT_OP_CONSTANT) hold(into, m->captured[node->index]);
     else if (node->op == RMT_OP_RESULT) hold(into, m->slots[instruction->inputs[0]].results[node->params[0]]);
     else if (node->op != RMT_OP_TUPLE) apply(m, instruction);
     else

@@ -42,6 +42,8 @@ struct ramet_op {
         ramet_status (*shape)(rmt_node *node, ramet_error *err); /* Checks the inputs, and sets the node's type. */
         void (*run)(const rmt_call *call);
         size_t (*scratch)(const rmt_node *node, const rmt_limits *limits); /* The bytes that `run` needs. */
+        /* The same for one whole sequence in tensors, made of other ops and so differentiable. NULL if `kernel` is. */
+        ramet_tensor *(*meaning)(ramet_exec *exec, const rmt_node *node, ramet_tensor *const *inputs);
     } ragged;
 
     /* Of an extension op. */

@@ -23,7 +23,7 @@ def structs_of(module):
 INCLUDE = Path(__file__).resolve().parents[2] / "include"
 HEADERS = re.sub(r"/\*.*?\*/", "", "".join(path.read_text() for path in INCLUDE.glob("ramet/*.h")), flags=re.S)
 STRUCTS = structs_of(_abi)
-TENSOR_HEADERS = subprocess.check_output(["cc", "-E", "-P", f"-I{INCLUDE}", INCLUDE / "ramet/tensor.h"], text=True)
+TENSOR_HEADERS = subprocess.check_output(["cc", "-E", "-P", f"-I{INCLUDE}", INCLUDE / "ramet/network.h"], text=True)
 ENUMS = re.findall(r"typedef enum \{[^}]*\} (\w+);", TENSOR_HEADERS)
 TENSOR_MODULES = [importlib.import_module(each.name) for each in pkgutil.iter_modules(rt.__path__, "ramet.tensor.")]
 SCALARS = {

@@ -8,7 +8,9 @@ from ._dtypes import *
 from ._einsum import *
 from ._elementwise import *
 from ._exec import *
+from ._network import *
 from ._products import *
+from ._programs import *
 from ._reductions import *
 from ._sharing import *
 from ._structure import *

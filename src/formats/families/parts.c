@@ -20,7 +20,10 @@ static rmt_node *parameter(rmt_builder *builder, const char *module, const char 
     rmt_stored stored = {0};
     graph->status = rmt_safetensors_get(builder->tensors, name, rows, depth, &stored, graph->err);
     builder->file_named = graph->status != RAMET_OK;
-    return rmt_emit(graph, RMT_OP_CONSTANT, .attributes.stored = stored);
+    rmt_node *constant = rmt_emit(graph, RMT_OP_CONSTANT, .attributes.stored = stored);
+    if (constant && !(constant->name = rmt_arena_text(&graph->arena, name, strlen(name))))
+        graph->status = rmt_fail_memory(graph->err);
+    return constant;
 }
 
 rmt_node *rmt_part_weight(rmt_builder *builder, const char *module, size_t rows, size_t depth) {

@@ -8,7 +8,7 @@
 RING_LOOPS(2, add, a + b)
 RMT_DERIVATIVE(add_derivative, g)
 RMT_DEFINE_OP(RMT_OP_ADD, "add", 2, 2, RING(add), .derivative = add_derivative, .sample = {"2x3 3"},
-              .ragged = {rmt_shape_broadcast, rmt_run_add, NULL});
+              .ragged = {rmt_shape_broadcast, .run = rmt_run_add});
 
 RING_LOOPS(2, subtract, a - b)
 RMT_DERIVATIVE(subtract_derivative, index ? ramet_negative(exec, g) : g)
@@ -18,7 +18,7 @@ RMT_DEFINE_OP(RMT_OP_SUBTRACT, "subtract", 2, 2, RING(subtract), .derivative = s
 RING_LOOPS(2, multiply, (a * b))
 RMT_DERIVATIVE(multiply_derivative, rmt_chain(exec, g, x[!index]))
 RMT_DEFINE_OP(RMT_OP_MUL, "multiply", 2, 2, RING(multiply), .derivative = multiply_derivative, .sample = {"2x3 ."},
-              .ragged = {rmt_shape_broadcast, rmt_run_mul, NULL});
+              .ragged = {rmt_shape_broadcast, .run = rmt_run_mul});
 
 RING_LOOPS(1, negative, -a)
 RMT_DERIVATIVE(negative_derivative, ramet_negative(exec, g))
