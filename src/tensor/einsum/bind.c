@@ -35,9 +35,10 @@ typedef struct {
 static name_text describe(const binder *b, int64_t name) {
     name_text out;
     uint8_t letter[5] = {0};
+    if (b->is_text && name >= 0) utf8proc_encode_char((int32_t)name, letter);
     if (name < 0) snprintf(out.text, sizeof out.text, "axis %" PRId64 " of \"...\"", name);
     else if (!b->is_text) snprintf(out.text, sizeof out.text, "label %" PRId64, name);
-    else if (utf8proc_encode_char((int32_t)name, letter)) snprintf(out.text, sizeof out.text, "label '%s'", letter);
+    else snprintf(out.text, sizeof out.text, "label '%s'", letter);
     return out;
 }
 

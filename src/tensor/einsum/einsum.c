@@ -96,7 +96,7 @@ static ramet_dtype working_type(ramet_dtype dtype) {
 
 static ramet_tensor *run(ramet_exec *exec, const ramet_tensor *plan, ramet_tensor *const *operands, size_t count) {
     size_t term_count = 2 * count - 1;
-    ramet_tensor *few[2 * FEW_OPERANDS];
+    ramet_tensor *few[2 * FEW_OPERANDS] = {0};
     ramet_tensor **terms = count <= FEW_OPERANDS ? few : rmt_scratch(exec, term_count, sizeof *terms);
     if (!terms) return NULL;
     ramet_dtype dtype = operands[0]->dtype;
