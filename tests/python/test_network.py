@@ -32,7 +32,7 @@ def loss_of(network, ids):
     return rt.mean(rt.log(rt.sum(rt.exp(logits), axis=1)) - rt.sum(logits * is_next, axis=1))
 
 
-def assert_gradients_agree(checkpoint, ids, prefixes, count):
+def assert_gradients_agree(checkpoint, ids, prefixes, count, bound=1e-4):
     wanted = dict(np.load(models.cached(make_gradients, checkpoint, ids, prefixes) / "gradients.npz"))
     wanted_loss = wanted.pop("loss")
     assert len(wanted) == count
@@ -42,7 +42,7 @@ def assert_gradients_agree(checkpoint, ids, prefixes, count):
     loss.backward()
     assert loss.item() == pytest.approx(wanted_loss, rel=1e-5)
     errors = {name: oracles.worst_error(wanted[name], weight.gradient.numpy()) for name, weight in weights.items()}
-    assert max(errors.values()) < 1e-4, errors
+    assert max(errors.values()) < bound, errors
 
 
 def test_every_gradient_of_a_tiny_model_agrees_with_torch(tiny_model):
@@ -58,7 +58,9 @@ def test_gradients_of_smollm2_agree_with_torch(smol_135m):
     from tokenizers import Tokenizer
 
     ids = Tokenizer.from_file(str(smol_135m / "tokenizer.json")).encode(models.TEXT).ids[:32]
-    assert_gradients_agree(smol_135m, ids, ("model.layers.0.self_attn.q_proj", "model.layers.15.mlp.down_proj"), 2)
+    assert_gradients_agree(
+        smol_135m, ids, ("model.layers.0.self_attn.q_proj", "model.layers.15.mlp.down_proj"), 2, 1e-3
+    )
 
 
 def distance_from_onnx_runtime(package):

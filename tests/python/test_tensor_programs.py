@@ -36,6 +36,29 @@ def test_a_gradient_can_be_compiled():
         assert_close(ours(x, b), theirs(torch.tensor(x), torch.tensor(b)).numpy())
 
 
+OTHER_FAMILIES = {
+    "einsum": lambda x: rt.einsum("ij,jk,ki->i", x, x, x),
+    "solve": lambda x: rt.linalg.solve(x, x[:, :2] + rt.eye(4, 2)),
+    "svd": lambda x: rt.linalg.svd(x)[1] + rt.linalg.svd(rt.eye(4) * 2)[1],
+    "qr": lambda x: rt.linalg.qr(x)[1] * rt.linalg.qr(x)[0],
+    "pinv": lambda x: rt.linalg.pinv(x) * rt.linalg.det(x),
+    "fft": lambda x: rt.abs(rt.fft.rfft(x, axis=0)),
+}
+
+
+@pytest.mark.parametrize("name", OTHER_FAMILIES)
+def test_other_families_and_their_gradients_keep_their_bits(name):
+    rng = np.random.default_rng(3)
+
+    def both(x):
+        return OTHER_FAMILIES[name](x), rt.grad(lambda x: rt.sum(OTHER_FAMILIES[name](x) ** 2))(x)
+
+    compiled = rt.compile(both)
+    for _ in range(3):
+        x = rt.asarray(rng.uniform(-1, 1, (4, 4)))
+        assert [y.tolist() for y in compiled(x)] == [y.tolist() for y in both(x)]
+
+
 def test_a_function_is_traced_once_for_each_signature():
     traced = []
 
