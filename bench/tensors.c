@@ -59,6 +59,27 @@ static ramet_tensor *compiled_chain(bench *b) {
     return y;
 }
 
+static ramet_tensor *solve(bench *b) { return ramet_solve(b->exec, b->x[0], b->x[1]); }
+
+/* The text names a function. This is the gradient of the sum of the magnitudes of its results. */
+static ramet_tensor *decompose(bench *b) {
+    ramet_exec *exec = b->exec;
+    ramet_tensor *a = ramet_track(exec, b->x[0]), *y[3] = {0}, *loss = ramet_scalar(exec, RAMET_F64, 0);
+    if (strcmp(b->text, "solve") == 0) y[0] = ramet_solve(exec, a, b->x[1]);
+    if (strcmp(b->text, "inv") == 0) y[0] = ramet_inv(exec, a);
+    if (strcmp(b->text, "slogdet") == 0) ramet_slogdet(exec, a, NULL, y);
+    if (strcmp(b->text, "cholesky") == 0) y[0] = ramet_cholesky(exec, a);
+    if (strcmp(b->text, "lu") == 0) ramet_lu(exec, a, y, y + 1, NULL, NULL);
+    if (strcmp(b->text, "qr") == 0) ramet_qr(exec, a, false, y, y + 1, NULL);
+    if (strcmp(b->text, "svd") == 0) ramet_svd(exec, a, false, y, y + 1, y + 2);
+    if (strcmp(b->text, "eigh") == 0) ramet_eigh(exec, a, INT64_MAX, y, y + 1);
+    if (strcmp(b->text, "eig") == 0) ramet_eig(exec, a, y, y + 1);
+    for (size_t i = 0; i < 3 && y[i]; i++)
+        loss = ramet_add(exec, loss, ramet_sum(exec, ramet_abs(exec, y[i]), RAMET_ALL_AXES, false));
+    ramet_backward(exec, loss);
+    return ramet_gradient(exec, a);
+}
+
 typedef ramet_tensor *work(bench *b);
 static const struct {
     const char *name;
@@ -74,6 +95,8 @@ static const struct {
     {"matmul_backward", matmul_backward},
     {"permute", permute},
     {"compiled_chain", compiled_chain},
+    {"solve", solve},
+    {"decompose", decompose},
     /* clang-format on */
 };
 

@@ -70,6 +70,21 @@ def network(name: str, text: str, length: int, **lengths: int) -> Case:
     return Case(f"einsum {name}", "einsum", shapes, *theirs, text=text)
 
 
+def decomposition(name: str, *shapes: Sequence[int], positive: bool = False) -> Case:
+    """With the gradient of the sum of its results' magnitudes, which NumPy cannot give."""
+    function = getattr(torch.linalg, name)
+    function = partial(function, full_matrices=False) if name == "svd" else function
+
+    def gradient(a: torch.Tensor, *others: torch.Tensor) -> torch.Tensor:
+        results = function(a.requires_grad_(), *others)
+        parts = [results] if torch.is_tensor(results) else results[1:] if name in ("lu", "slogdet") else results
+        return torch.autograd.grad(sum(y.abs().sum() for y in parts), a)[0]
+
+    prepare = (lambda a: [a @ a.T + np.eye(len(a))]) if positive else None
+    title = f"{name} {shapes[0][0]}x{shapes[0][1]}, with gradient"
+    return Case(title, "decompose", shapes, None, gradient, text=name, prepare=prepare)
+
+
 def lattice(side: int) -> str:
     """A tensor at each point of a square, row by row, and a label for each bond."""
     letters = iter(string.ascii_letters)
@@ -124,6 +139,13 @@ CASES = [
     permutation("2^20 reversed", [2] * 20, list(range(19, -1, -1))),
     Case("compiled chain of 16 on 4", "compiled_chain", [[4], [4]], chain, chain),
     Case("compiled chain of 16 on 2^20", "compiled_chain", [[1 << 20], [1 << 20]], chain, chain),
+    Case("solve 2x2", "solve", [[2, 2], [2]], np.linalg.solve, torch.linalg.solve, 1 / 4),
+    Case("solve 512x512", "solve", [[512, 512], [512, 8]], np.linalg.solve, torch.linalg.solve),
+    decomposition("solve", [512, 512], [512, 8]),
+    *(decomposition(name, [512, 512]) for name in ("inv", "slogdet", "lu", "qr", "svd")),
+    *(decomposition(name, [512, 512], positive=True) for name in ("cholesky", "eigh")),
+    *(decomposition(name, [2048, 128]) for name in ("qr", "svd")),
+    decomposition("eig", [256, 256]),
 ]
 
 
