@@ -156,14 +156,17 @@ def test_lu_with_both_kinds_of_pivoting():
         lower, upper, rows = call(la.lu, a)
         assert_close(lower @ upper, np.take_along_axis(a, rows[..., None], -2), tolerance(a.dtype))
         lower, upper, *order = call(la.lu_complete, a)
-        assert (abs(lower) <= 1).all() and (abs(upper) <= abs(upper.diagonal(0, -2, -1))[..., None]).all()
+        assert (abs(lower) <= 1).all()
+        assert (abs(upper) <= abs(upper.diagonal(0, -2, -1))[..., None]).all()
         if a.size:
             agree_with_pytorch(lambda a: la.lu_complete(a)[:2], lambda a, o=order: unpivoted_lu(permuted(a, *o)), a)
 
 
 def test_complete_pivoting_reveals_rank():
     lower, upper, rows, columns = call(la.lu_complete, np.outer([1.0, -4, 2], [0.0, 1, 2, 8]))
-    assert (rows[0], columns[0], upper[0, 0]) == (1, 3, -32) and not upper[1:].any() and np.isfinite(lower).all()
+    assert (rows[0], columns[0], upper[0, 0]) == (1, 3, -32)
+    assert not upper[1:].any()
+    assert np.isfinite(lower).all()
 
 
 def test_full_and_pivoted_factors():
@@ -191,17 +194,17 @@ def test_householder_form_grows_by_columns():
         def grown(a, cut=cut):
             return la.householder(a[..., :cut]).append(a[..., cut:])
 
-        def through_form(a, b, k=min(m, n)):
-            form = grown(a)
+        def through_form(a, b):
+            form, k = grown(a), min(a.shape[-2:])
             return (
                 rt.triu(form.packed[..., :k, :]),
                 form.multiply(b, adjoint=True)[..., :k, :],
                 form.multiply(rt.pad(b[:k], 0, len(b) - k, axis=0)),
             )
 
-        def through_factors(a, b, k=min(m, n)):
+        def through_factors(a, b):
             q, r = torch.linalg.qr(a)
-            return r, q.mH @ b, q @ b[:k]
+            return r, q.mH @ b, q @ b[: q.shape[-1]]
 
         packed, scales = np.linalg.qr(a, mode="raw")
         assert_close(call(grown, a), (packed.mT, scales), tolerance(dtype))

@@ -71,7 +71,7 @@ NO_DERIVATIVE = [
     (r"qr.*\[3, 2\] are not unique", [2, 1], 3, lambda a: la.qr(a, mode="complete").Q),
     ("qr.*full rank", [2, 0, 0], 4, lambda a: la.qr(a).Q),
     ("lu.*full rank", [2, 0, 0], 4, lambda a: la.lu_complete(a)[0]),
-    ("slogdet.*singular", [2, 0, 0], 3, lambda a: la.slogdet(a).logabsdet),
+    ("slogdet.*singular", [2, 0, 0], 3, lambda a: la.slogdet(rt.triu(a, 1)).logabsdet),
     ("pinv.*cutoff", [2, 0.1], 3, lambda a: la.pinv(a, rtol=0.5)),
     ("lstsq.*cutoff", [2, 0.1], 3, lambda a: la.lstsq(a, a, rtol=0.5)[0]),
     ("householder.*reflector", [1, 2], None, lambda a: la.householder(rt.triu(a)).packed),
@@ -93,6 +93,24 @@ def refusal(status, words, f, *arguments):
 def test_a_point_without_a_derivative_gives_a_status(words, values, rows, f, dtype):
     a = rt.asarray(with_spectrum(values, dtype, rows))
     refusal("no_derivative", words, rt.grad(lambda a: weighed(f(a))), a)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex128"])
+def test_jordan_blocks_of_any_size_give_a_status(dtype):
+    for n in range(2, 30):
+        for value in 0, 1:
+            a = (value * np.eye(n) + np.eye(n, k=1)).astype(dtype)
+            refusal("no_derivative", "eig.*defective", rt.grad(lambda a: weighed(la.eigvals(a))), rt.asarray(a))
+
+
+def test_a_phase_is_seen_among_many_vectors():
+    a = rt.asarray(with_spectrum(range(150), "complex64"))
+    refusal("no_derivative", "phase", rt.grad(lambda a: weighed(la.eigh(a).eigenvectors)), a)
+
+
+def test_rows_of_very_different_sizes_are_not_singular():
+    gradient = rt.grad(lambda a: la.slogdet(a).logabsdet)(rt.asarray([[1, 1], [1e-20, 2e-20]]))
+    assert_close(gradient, np.array([[2, -1], [-1e20, 1e20]]))
 
 
 def test_a_third_derivative():
@@ -144,7 +162,7 @@ def test_bad_input_gives_a_status_and_prints_nothing(name, capfd):
 
 @pytest.mark.parametrize("name", OF_MATRICES)
 def test_the_ends_of_the_range_print_nothing(name, capfd):
-    rng = np.random.default_rng(6)
+    rng, statuses = np.random.default_rng(6), set()
     for dtype in "float32", "float64", "complex64", "complex128":
         info = np.finfo(dtype)
         for sizes in [info.max / 2], [info.smallest_subnormal], [0, 1, info.tiny, info.max / 2]:
@@ -153,7 +171,8 @@ def test_the_ends_of_the_range_print_nothing(name, capfd):
                 try:
                     OF_MATRICES[name](rt.asarray(a))
                 except ramet.Error as error:
-                    assert error.status == "numeric"
+                    statuses.add(error.status)
+    assert statuses <= {"numeric"}
     assert capfd.readouterr() == ("", "")
 
 
@@ -179,5 +198,6 @@ def test_bad_arguments_are_named():
     refusal("argument", "pinv: the cutoff nan", lambda: la.pinv(a, rtol=np.nan))
     refusal("argument", "svd_truncated: the rank is -1", lambda: la.svd_truncated(a, rank=-1))
     refusal("argument", "eigh: the count is -1", lambda: la.eigh(a, count=-1))
+    refusal("limit", "lstsq: .*33554432", la.lstsq, a[:1, :1], rt.broadcast_to(rt.asarray(1j), (1, 2**25)))
     refusal("argument", "order is NaN", lambda: la.vector_norm(a, ord=np.nan))
     refusal("limit", r"qr: .*\[50000, 50000\]", lambda: la.qr(rt.ones((50000, 1)), mode="complete"))

@@ -60,11 +60,9 @@ static ramet_tensor *inverse_adjoint(ramet_exec *exec, ramet_tensor *const *fact
     return rmt_solve_factored(exec, factored, ramet_eye(exec, a->dtype, rmt_width(a), rmt_width(a)), true);
 }
 
-/* The same, for a rule that has no derivative to give at a singular matrix. */
-static ramet_tensor *regular_inverse_adjoint(ramet_exec *exec, ramet_tensor *const *x) {
-    ramet_tensor *factors = ramet_matrix_transpose(exec, x[1]);
-    ramet_tensor *faults = ramet_less_equal(exec, ramet_abs(exec, ramet_diagonal(exec, factors, 0)),
-                                            ramet_squeeze(exec, rmt_noise(exec, ramet_triu(exec, factors, 0), -2), -2));
+/* The same, for a rule that has no derivative to give if a pivot is within `noise` of zero. */
+static ramet_tensor *regular_inverse_adjoint(ramet_exec *exec, ramet_tensor *const *x, ramet_tensor *noise) {
+    ramet_tensor *faults = ramet_less_equal(exec, ramet_abs(exec, ramet_diagonal(exec, x[1], 0)), noise);
     return inverse_adjoint(exec, (ramet_tensor *[]){x[0], rmt_unless(exec, x[1], faults, RMT_DEFICIENT), x[2]});
 }
 
@@ -95,9 +93,12 @@ static ramet_status slope_kernel(ramet_call *call) {
     return exec->status;
 }
 
+/* Its two terms cancel to nothing but rounding as the matrix nears a singular one. */
 static ramet_tensor *slope_derivative(const ramet_call *call, ramet_tensor *const *gradients, size_t index) {
     ramet_exec *exec = call->exec;
-    ramet_tensor *g = gradients[index], *y = call->results[0], *inverse = regular_inverse_adjoint(exec, call->inputs);
+    ramet_tensor *g = gradients[index], *y = call->results[0];
+    ramet_tensor *noise = ramet_squeeze(exec, rmt_noise(exec, ramet_tril(exec, call->inputs[1], 0), -1), -1);
+    ramet_tensor *inverse = regular_inverse_adjoint(exec, call->inputs, noise);
     ramet_tensor *along = ramet_sum(exec, ramet_multiply(exec, y, ramet_conj(exec, g)), RAMET_LIST(-2, -1), true);
     return ramet_subtract(exec, ramet_multiply(exec, along, inverse),
                           ramet_matmul(exec, rmt_times_adjoint(exec, inverse, g), y));
@@ -119,7 +120,9 @@ static ramet_tensor *slogdet_derivative(const ramet_call *call, ramet_tensor *co
         g = ramet_make_complex(
             exec, rmt_or_zeros(exec, g, call->results[1]),
             ramet_imag(exec, ramet_multiply(exec, gradients[0], ramet_conj(exec, call->results[0]))));
-    return g ? ramet_multiply(exec, per_matrix(exec, g), regular_inverse_adjoint(exec, call->inputs)) : NULL;
+    if (!g) return NULL;
+    return ramet_multiply(exec, per_matrix(exec, g),
+                          regular_inverse_adjoint(exec, call->inputs, ramet_scalar(exec, RAMET_F32, 0)));
 }
 RMT_DEFINE_OP(RMT_OP_SLOGDET, "slogdet", 3, 3, .dtypes = RMT_LAPACK_TYPES, .shape = determinant_shape,
               .kernel = determinant_kernel, .derivative = slogdet_derivative,

@@ -50,6 +50,18 @@ static ramet_status eig_kernel(ramet_call *call) {
                            is_real ? join_pairs(exec, vectors, imaginary_parts) : vectors);
 }
 
+/* Vectors of length 1 whose inverse does not exist, or overflows, are those of a defective matrix. */
+static ramet_tensor *invert_vectors(ramet_exec *exec, ramet_tensor *v) {
+    if (!v) return NULL;
+    ramet_tensor *factored[3] = {v};
+    rmt_factor(exec, factored);
+    ramet_tensor *zeros = ramet_logical_not(exec, ramet_diagonal(exec, factored[1], 0));
+    factored[1] = rmt_unless(exec, factored[1], zeros, RMT_DEFECTIVE);
+    ramet_tensor *inverse =
+        rmt_solve_factored(exec, factored, ramet_eye(exec, v->dtype, rmt_width(v), rmt_width(v)), false);
+    return rmt_unless(exec, inverse, ramet_logical_not(exec, ramet_isfinite(exec, inverse)), RMT_DEFECTIVE);
+}
+
 /* Rounding moves a value by its condition, the length of its row of the inverse of the vectors, times as much as it
  * would in a Hermitian matrix. Two values that it cannot tell apart are repeated. If both are badly conditioned too, it
  * has split a Jordan block, and then not even the values have a derivative. */
@@ -59,7 +71,7 @@ static ramet_tensor *eig_derivative(const ramet_call *call, ramet_tensor *const 
     if (call->params[0]) v = call->results[VECTORS];
     else ramet_eig(exec, a, &w, &v);
     int64_t n = rmt_width(a);
-    ramet_tensor *inverse = ramet_inv(exec, v), *pairs = rmt_used_pairs(exec, n, n);
+    ramet_tensor *inverse = invert_vectors(exec, v), *pairs = rmt_used_pairs(exec, n, n);
     ramet_tensor *conditions = ramet_vector_norm(exec, ramet_detach(exec, inverse), 2, RAMET_LIST(-1), true);
     conditions = ramet_minimum(exec, conditions, ramet_matrix_transpose(exec, conditions));
     ramet_tensor *row = rmt_as_row(exec, w),

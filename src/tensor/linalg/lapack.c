@@ -64,7 +64,7 @@ void rmt_lapack_run(const rmt_lapack *job, const void *const *arguments, size_t 
 #define FIRST_UNFIT(type, most)                                                                                        \
     static size_t first_unfit_##type(const type *numbers, size_t count, size_t parts) {                                \
         size_t i = 0;                                                                                                  \
-        while (i < count * parts && fabs(numbers[i]) <= (most) / (double)parts) i++;                                   \
+        while (i < count * parts && fabs((double)numbers[i]) <= (most) / (double)parts) i++;                           \
         return i / parts;                                                                                              \
     }
 FIRST_UNFIT(float, FLT_MAX)

@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-enum { ROOM = 8 }; /* As for the singular value decomposition. */
+enum { ROOM = 8 };                   /* As for the singular value decomposition. */
+enum { MOST_RIGHT_SIDES = 1 << 24 }; /* For each, gelsd may want 75 numbers of workspace. */
 
 static double default_cutoff(const ramet_tensor *a) {
     return rmt_epsilon(a->dtype) * fmax((double)rmt_height(a), (double)rmt_width(a));
@@ -71,6 +72,9 @@ ramet_tensor *ramet_pinv(ramet_exec *exec, ramet_tensor *a, double cutoff) {
 static ramet_status lstsq_shape(ramet_call *call) {
     RMT_TRY(check_arguments(call));
     RMT_TRY(rmt_expect_matrix(call, call->inputs[1], ROOM));
+    if (rmt_width(call->inputs[1]) > MOST_RIGHT_SIDES)
+        return rmt_call_fail(call, RAMET_ERR_LIMIT, "%s has more than %d right sides", RMT_SHAPE_TEXT(call->inputs[1]),
+                             MOST_RIGHT_SIDES);
     RMT_TRY(rmt_solutions_result(call, rmt_width(call->inputs[0])));
     return ramet_call_result(call, RAMET_I64, call->results[0]->shape, call->results[0]->rank - 2);
 }

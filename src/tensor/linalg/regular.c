@@ -5,6 +5,8 @@
  * rule tells that loss from the others. */
 #include "tensor/linalg/linalg.h"
 
+#include <math.h>
+
 enum { NOISE_IN_EPSILONS = 32 };
 
 static ramet_status regular_shape(ramet_call *call) {
@@ -43,7 +45,7 @@ ramet_tensor *rmt_unless(ramet_exec *exec, ramet_tensor *x, ramet_tensor *faults
 static ramet_tensor *magnitudes(ramet_exec *exec, ramet_tensor *x) { return ramet_abs(exec, ramet_detach(exec, x)); }
 
 ramet_tensor *rmt_noise(ramet_exec *exec, ramet_tensor *x, int64_t axis) {
-    ramet_tensor *largest = ramet_vector_norm(exec, ramet_detach(exec, x), __builtin_inf(), &axis, 1, true);
+    ramet_tensor *largest = ramet_vector_norm(exec, ramet_detach(exec, x), INFINITY, &axis, 1, true);
     if (!largest) return NULL;
     ramet_tensor *least = rmt_scalar_like(exec, largest, largest->dtype == RAMET_F32 ? FLT_MIN : DBL_MIN);
     return ramet_maximum(exec, rmt_scale(exec, largest, NOISE_IN_EPSILONS * rmt_epsilon(largest->dtype)), least);
@@ -69,7 +71,7 @@ ramet_tensor *rmt_used_pairs(ramet_exec *exec, int64_t count, int64_t used) {
 /* A gradient near zero may be all rounding, so the bound has an absolute part. */
 ramet_tensor *rmt_unless_phased(ramet_exec *exec, ramet_tensor *overlaps) {
     if (!overlaps || !rmt_is_complex(overlaps)) return overlaps;
-    ramet_tensor *size = ramet_vector_norm(exec, ramet_detach(exec, overlaps), 1, RAMET_LIST(-2, -1), false);
+    ramet_tensor *size = ramet_vector_norm(exec, ramet_detach(exec, overlaps), INFINITY, RAMET_LIST(-2, -1), false);
     ramet_tensor *bound = rmt_scale(exec, ramet_add(exec, size, rmt_scalar_like(exec, size, 1)),
                                     rmt_epsilon(overlaps->dtype) == FLT_EPSILON ? 1e-3 : 1e-6);
     ramet_tensor *turns = magnitudes(exec, ramet_imag(exec, ramet_diagonal(exec, overlaps, 0)));
