@@ -2,7 +2,7 @@
 #include "support/faults.h"
 #include "support/tensors.h"
 
-enum { OP_COUNT = 16 };
+enum { OP_COUNT = 18 };
 
 static ramet_tensor *apply(int op, ramet_tensor *a) {
     ramet_tensor *y = NULL, *other = NULL, *square = ramet_matmul(exec, a, ramet_adjoint(exec, a));
@@ -23,6 +23,8 @@ static ramet_tensor *apply(int op, ramet_tensor *a) {
     case 12: ramet_svd_truncated(exec, a, 2, -1, &y, NULL, NULL, NULL); return y;
     case 13: ramet_eigh(exec, ramet_negative(exec, square), 1, NULL, &y); return y;
     case 14: ramet_eig(exec, square, &y, NULL); return y;
+    case 15: ramet_eigh(exec, square, INT64_MAX, &y, NULL); return y;
+    case 16: return ramet_matrix_norm(exec, a, RAMET_NORM_MAX_SINGULAR_VALUE);
     default:
         ramet_householder(exec, ramet_slice(exec, a, -1, 0, 1, 1), &y, &other);
         ramet_householder_append(exec, y, other, ramet_slice(exec, a, -1, 1, INT64_MAX, 1), &y, NULL);
