@@ -78,7 +78,7 @@ def decomposition(name: str, *shapes: Sequence[int], positive: bool = False) -> 
     def gradient(a: torch.Tensor, *others: torch.Tensor) -> torch.Tensor:
         results = function(a.requires_grad_(), *others)
         parts = [results] if torch.is_tensor(results) else results[1:] if name in ("lu", "slogdet") else results
-        return torch.autograd.grad(sum(y.abs().sum() for y in parts), a)[0]
+        return torch.autograd.grad([y.abs().sum() for y in parts], a)[0]
 
     prepare = (lambda a: [a @ a.T + np.eye(len(a))]) if positive else None
     title = f"{name} {shapes[0][0]}x{shapes[0][1]}, with gradient"
