@@ -139,6 +139,7 @@ DEFINE_MOVE(16)
 
 void rmt_convert(ramet_exec *exec, const ramet_tensor *out, const ramet_tensor *x) {
     static rmt_loop *const moves[] = {[1] = move_1, [2] = move_2, [4] = move_4, [8] = move_8, [16] = move_16};
+    if (rmt_transpose(exec, out, x)) return;
     const ramet_tensor *operands[] = {out, x};
     rmt_iterate(exec, operands, 2, 1, out->dtype == x->dtype ? moves[rmt_dtype_size(x->dtype)] : convert_loop,
                 operands);

@@ -173,6 +173,7 @@ size_t rmt_thread_count(const ramet_exec *exec);
 
 /* Copies `x`, broadcast and converted, into `out`, which it does not overlap. Nothing is checked or recorded. */
 void rmt_convert(ramet_exec *exec, const ramet_tensor *out, const ramet_tensor *x);
+bool rmt_transpose(ramet_exec *exec, const ramet_tensor *out, const ramet_tensor *x); /* The same, where tiles pay. */
 void rmt_fill(ramet_exec *exec, const ramet_tensor *out, double value);
 
 /* The runtime's cache of plans. A plan is any tensor, such as one of bytes; a key starts with its family's name. What
