@@ -88,7 +88,7 @@ foreach(example generate branches)
 endforeach()
 
 # These need the tensor library alone. Each checks its own result, so CTest runs it.
-set(tensor_examples curve_fit tensor_network)
+set(tensor_examples curve_fit max_plus tensor_network)
 foreach(example ${tensor_examples})
   add_executable(example_${example} examples/${example}.c)
   target_link_libraries(example_${example} PRIVATE ramet_tensor)
