@@ -5,6 +5,7 @@
 #include "ramet/generate.h"
 #include "ramet/model.h"
 #include "ramet/network.h"
+#include "ramet/onnx.h"
 #include "ramet/session.h"
 #include "ramet/status.h"
 #include "ramet/tensor.h"

@@ -2,7 +2,7 @@
 #include "formats/onnx/importer.h"
 #include "formats/readers.h"
 
-enum { FLOAT_DATA = 4, INT32_DATA = 5, INT64_DATA = 7, MAX_COPIED_BYTES = 1 << 30 };
+enum { FLOAT_DATA = 4, INT32_DATA = 5, INT64_DATA = 7, DOUBLE_DATA = 10, UINT64_DATA = 11, MAX_COPIED_BYTES = 1 << 30 };
 
 /* 0 for a type that we do not read. */
 static size_t bits_of(uint64_t type) {
@@ -47,29 +47,41 @@ static rmt_proto packed_floats(rmt_proto message) {
     return (rmt_proto){0};
 }
 
+static uint32_t field_of(uint64_t type) {
+    switch (type) {
+    case RMT_ONNX_FLOAT: return FLOAT_DATA;
+    case RMT_ONNX_DOUBLE: return DOUBLE_DATA;
+    case RMT_ONNX_INT64: return INT64_DATA;
+    case RMT_ONNX_UINT32:
+    case RMT_ONNX_UINT64: return UINT64_DATA;
+    default: return INT32_DATA;
+    }
+}
+
 /* Types under 32 bits have a varint for each element, or for each pair of 4-bit ones. */
-static ramet_status decode(rmt_graph *graph, const rmt_onnx_tensor *tensor, size_t size, rmt_onnx_constant *constant) {
-    size_t item_size = rmt_div_up(bits_of(tensor->type), 8), count = size / item_size;
+static ramet_status decode(rmt_graph *graph, const rmt_onnx_tensor *tensor, size_t size, size_t bits,
+                           rmt_onnx_constant *constant) {
+    size_t item_size = rmt_div_up(bits, 8), count = size / item_size;
     if (count > tensor->message.size) return fail_size(graph->err, size);
     uint8_t *items = rmt_onnx_allocate(graph, count, item_size);
     if (!items) return graph->status;
-    bool floats = tensor->type == RMT_ONNX_FLOAT;
-    uint32_t field = floats ? FLOAT_DATA : tensor->type == RMT_ONNX_INT64 ? INT64_DATA : INT32_DATA;
+    uint32_t field = field_of(tensor->type);
+    bool floats = field == FLOAT_DATA || field == DOUBLE_DATA;
     constant->data = items;
     if (rmt_proto_numbers(tensor->message, field, floats, items, item_size, count) == count) return RAMET_OK;
     return fail_size(graph->err, size);
 }
 
-static ramet_status find_data(rmt_package *package, rmt_graph *graph, const rmt_onnx_tensor *tensor,
-                              rmt_onnx_constant *constant) {
-    if (!bits_of(tensor->type))
+ramet_status rmt_onnx_find_data(rmt_package *package, rmt_graph *graph, const rmt_onnx_tensor *tensor, size_t bits,
+                                rmt_onnx_constant *constant) {
+    if (!bits)
         return rmt_fail(graph->err, RAMET_ERR_UNSUPPORTED, "element type %zu is not supported", (size_t)tensor->type);
     *constant = (rmt_onnx_constant){.type = (rmt_onnx_type)tensor->type, .rank = tensor->rank, .count = tensor->count};
     memcpy(constant->shape, tensor->shape, sizeof constant->shape);
-    size_t size = rmt_div_up(tensor->count * bits_of(tensor->type), 8);
+    size_t size = rmt_div_up(tensor->count * bits, 8);
     if (tensor->location) return find_external(package, tensor, size, constant, graph->err);
     rmt_proto raw = !tensor->raw.data && tensor->type == RMT_ONNX_FLOAT ? packed_floats(tensor->message) : tensor->raw;
-    if (!raw.data) return decode(graph, tensor, size, constant);
+    if (!raw.data) return decode(graph, tensor, size, bits, constant);
     constant->data = raw.data;
     return raw.size == size ? RAMET_OK : fail_size(graph->err, size);
 }
@@ -77,7 +89,7 @@ static ramet_status find_data(rmt_package *package, rmt_graph *graph, const rmt_
 rmt_onnx_value rmt_onnx_load(rmt_package *package, rmt_graph *graph, const rmt_onnx_tensor *tensor) {
     rmt_onnx_constant *constant = rmt_onnx_allocate(graph, 1, sizeof *constant);
     if (!constant) return (rmt_onnx_value){0};
-    ramet_status status = find_data(package, graph, tensor, constant);
+    ramet_status status = rmt_onnx_find_data(package, graph, tensor, bits_of(tensor->type), constant);
     graph->status = rmt_within(graph->err, status, "tensor '%.200s'", tensor->name);
     return status == RAMET_OK ? (rmt_onnx_value){RMT_ONNX_CONSTANT, NULL, constant} : (rmt_onnx_value){0};
 }

@@ -94,5 +94,8 @@ void *rmt_onnx_allocate(rmt_graph *graph, size_t count, size_t size);
 
 /* Finds a tensor's data: in place, unless it is stored as numbers of varying length. Absent after a failure. */
 rmt_onnx_value rmt_onnx_load(rmt_package *package, rmt_graph *graph, const rmt_onnx_tensor *tensor);
+/* The same, for a caller that knows the bits of an element. 0 refuses the type. */
+ramet_status rmt_onnx_find_data(rmt_package *package, rmt_graph *graph, const rmt_onnx_tensor *tensor, size_t bits,
+                                rmt_onnx_constant *constant);
 
 #endif

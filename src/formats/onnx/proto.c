@@ -32,14 +32,22 @@ size_t rmt_proto_count(rmt_proto message, uint32_t number) {
     return count;
 }
 
+rmt_proto_field rmt_proto_member(rmt_proto message, uint32_t number) {
+    rmt_proto_field found = {0};
+    for (rmt_proto_field field; rmt_proto_next(&message, &field);)
+        if (field.number == number) found = field;
+    return found;
+}
+
 size_t rmt_proto_numbers(rmt_proto message, uint32_t number, bool floats, void *items, size_t item_size, size_t most) {
+    pb_wire_type_t type = !floats ? PB_WT_VARINT : item_size == sizeof(double) ? PB_WT_64BIT : PB_WT_32BIT;
     size_t count = 0;
     for (rmt_proto_field field; rmt_proto_next(&message, &field);) {
         if (field.number != number) continue;
         bool packed = field.bytes.data != NULL;
         pb_istream_t stream = pb_istream_from_buffer(field.bytes.data, field.bytes.size);
         for (bool more = !packed || stream.bytes_left; more; more = stream.bytes_left != 0) {
-            if (packed && !read_value(&stream, floats ? PB_WT_32BIT : PB_WT_VARINT, NULL, &field)) return SIZE_MAX;
+            if (packed && !read_value(&stream, type, NULL, &field)) return SIZE_MAX;
             if (count == most) return SIZE_MAX;
             memcpy((uint8_t *)items + count++ * item_size, &field.integer, item_size); /* The low bytes. */
         }

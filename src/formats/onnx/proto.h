@@ -24,6 +24,8 @@ typedef struct {
 bool rmt_proto_next(rmt_proto *message, rmt_proto_field *field);
 
 size_t rmt_proto_count(rmt_proto message, uint32_t number);
+/* The last whole field of that number, which is the one that counts; zero if there is none. */
+rmt_proto_field rmt_proto_member(rmt_proto message, uint32_t number);
 
 /* Reads a repeated field of varints, or of floats, packed or not, into items of `item_size` bytes. Gives how many there
  * were, or SIZE_MAX if they are damaged or more than `most`. */

@@ -1,0 +1,121 @@
+/* Running a graph's nodes under a trace. */
+#include "formats/onnx/program/graph.h"
+
+enum { SHAPE_DIMENSION = 1, DIMENSION_LENGTH = 1 };
+
+typedef struct {
+    ramet_exec *exec;
+    const ramet_onnx *graph;
+    rmt_package files;     /* Those of external data. */
+    ramet_tensor **values; /* By symbol. */
+} tracer;
+
+static ramet_tensor **empty_slots(ramet_exec *exec, size_t count) {
+    ramet_tensor **slots = rmt_scratch(exec, count, sizeof *slots);
+    return slots ? memset(slots, 0, count * sizeof *slots) : NULL;
+}
+
+static ramet_tensor **slot_of(const tracer *t, const char *name) {
+    return &t->values[rmt_onnx_symbol_of(t->graph, name) - t->graph->symbols.items];
+}
+
+static ramet_tensor *value_of(tracer *t, const char *name) {
+    if (!*name) return NULL;
+    const rmt_onnx_tensor *initializer = rmt_onnx_symbol_of(t->graph, name)->initializer;
+    ramet_tensor **slot = slot_of(t, name);
+    if (!*slot && initializer) *slot = rmt_use_load(&(rmt_onnx_use){.exec = t->exec, .files = &t->files}, initializer);
+    return *slot;
+}
+
+static void bind(tracer *t, const char *name, ramet_tensor *x) {
+    if (!x) rmt_exec_report(t->exec, RAMET_ERR_UNSUPPORTED, "not supported", "output '%.200s'", name);
+    else if (x->rank > RMT_ONNX_MOST_AXES)
+        rmt_exec_report(t->exec, RAMET_ERR_LIMIT, "onnx", "'%.200s' has %zu axes, and the limit is %d", name, x->rank,
+                        RMT_ONNX_MOST_AXES);
+    *slot_of(t, name) = x;
+}
+
+static void run_node(tracer *t, const rmt_onnx_node *node) {
+    ramet_exec *exec = t->exec;
+    const rmt_onnx_row *row = rmt_onnx_row_of(node);
+    rmt_onnx_use use = {exec,
+                        &t->files,
+                        node,
+                        row,
+                        empty_slots(exec, rmt_max(node->inputs.count, strlen(row->inputs))),
+                        empty_slots(exec, node->outputs.count)};
+    if (!use.x || !use.y) return;
+    for (size_t i = 0; i < node->inputs.count; i++) use.x[i] = value_of(t, node->inputs.items[i]);
+    if (exec->status == RAMET_OK) use.y[0] = row->translate(&use, exec, use.x);
+    for (size_t i = 0; i < node->outputs.count; i++)
+        if (*node->outputs.items[i]) bind(t, node->outputs.items[i], use.y[i]);
+    if (exec->status != RAMET_OK)
+        rmt_error_prefix(&exec->error, "%s: node '%.200s' (%s)", t->graph->file.path, node->name, node->type);
+}
+
+/* A length that the file names, or leaves open, may be anything. */
+static void check_example(ramet_exec *exec, const rmt_onnx_symbol *input, const ramet_tensor *x) {
+    if (x->dtype != input->dtype)
+        rmt_exec_report(exec, RAMET_ERR_DTYPE, "onnx", "input '%.200s' is %s, not %s", input->name,
+                        rmt_dtype_name(x->dtype), rmt_dtype_name(input->dtype));
+    rmt_proto shape = input->shape;
+    size_t rank = shape.data ? rmt_proto_count(shape, SHAPE_DIMENSION) : x->rank, axis = 0;
+    if (rank != x->rank)
+        rmt_exec_report(exec, RAMET_ERR_SHAPE, "onnx", "input '%.200s' is %s, not of rank %zu", input->name,
+                        RMT_SHAPE_TEXT(x), rank);
+    for (rmt_proto_field field; axis < x->rank && rmt_proto_next(&shape, &field);) {
+        if (field.number != SHAPE_DIMENSION) continue;
+        int64_t length = (int64_t)rmt_proto_member(field.bytes, DIMENSION_LENGTH).integer;
+        if (length > 0 && length != x->shape[axis])
+            rmt_exec_report(exec, RAMET_ERR_SHAPE, "onnx", "input '%.200s' is %s, and axis %zu must have length %jd",
+                            input->name, RMT_SHAPE_TEXT(x), axis, (intmax_t)length);
+        axis++;
+    }
+}
+
+static bool begin_trace(tracer *t, ramet_tensor *const *examples) {
+    const ramet_onnx *graph = t->graph;
+    ramet_tensor **arguments = empty_slots(t->exec, graph->inputs.count);
+    size_t count = 0;
+    for (size_t i = 0; arguments && i < graph->inputs.count; i++) {
+        const rmt_onnx_symbol *input = rmt_onnx_symbol_of(graph, graph->inputs.items[i]);
+        check_example(t->exec, input, examples[i]);
+        ramet_tensor *x = ramet_detach(t->exec, examples[i]);
+        bind(t, input->name, input->is_fixed ? ramet_copy(t->exec, x) : x);
+        if (!input->is_fixed) arguments[count++] = x;
+    }
+    if (!arguments || ramet_trace_begin(t->exec, arguments, count) != RAMET_OK) return false;
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        if (!ramet_onnx_input_is_fixed(graph, i)) *slot_of(t, graph->inputs.items[i]) = *arguments++;
+    return true;
+}
+
+static ramet_program *trace(tracer *t, ramet_tensor *const *examples, ramet_tensor **outputs) {
+    const rmt_onnx_model *model = &t->graph->model;
+    size_t scope = ramet_scope_begin(t->exec);
+    if (!begin_trace(t, examples)) return NULL;
+    for (size_t n = 0; n < model->node_count && t->exec->status == RAMET_OK; n++) run_node(t, &model->nodes[n]);
+    for (size_t i = 0; i < model->outputs.count; i++) outputs[i] = ramet_retain(value_of(t, model->outputs.items[i]));
+    ramet_scope_end(t->exec, scope, NULL); /* Weights that only the trace holds are constants to it. */
+    ramet_program *program = ramet_trace_end(t->exec, outputs, model->outputs.count);
+    for (size_t i = 0; i < model->outputs.count; i++) ramet_release(outputs[i]);
+    return program;
+}
+
+ramet_program *ramet_onnx_compile(ramet_exec *exec, const ramet_onnx *graph, ramet_tensor *const *examples,
+                                  size_t count) {
+    if (!rmt_ready(exec, "onnx", examples, count)) return NULL;
+    if (!graph) return rmt_exec_report(exec, RAMET_ERR_ARGUMENT, "onnx", "the graph is NULL"), NULL;
+    if (count != graph->inputs.count)
+        return rmt_exec_report(exec, RAMET_ERR_ARGUMENT, "onnx", "the graph takes %zu inputs, not %zu",
+                               graph->inputs.count, count),
+               NULL;
+    size_t scope = ramet_scope_begin(exec);
+    tracer t = {exec, graph, {.path = rmt_format("%s", graph->file.path)}, empty_slots(exec, graph->symbols.count)};
+    if (!t.files.path) rmt_exec_report(exec, RAMET_ERR_MEMORY, "onnx", "out of memory");
+    ramet_tensor **outputs = empty_slots(exec, graph->model.outputs.count);
+    ramet_program *program = t.values && outputs ? trace(&t, examples, outputs) : NULL;
+    rmt_package_close(&t.files);
+    ramet_scope_end(exec, scope, NULL);
+    return program;
+}

@@ -1,0 +1,98 @@
+#include "formats/onnx/program/use.h"
+
+#include "formats/onnx/importer.h"
+
+const rmt_onnx_row *rmt_onnx_row_of(const rmt_onnx_node *node) {
+    const rmt_onnx_row *families[] = {rmt_onnx_elementwise_rows, rmt_onnx_reducing_rows, rmt_onnx_moving_rows};
+    for (size_t i = 0; !*node->domain && i < RMT_COUNT(families); i++)
+        for (const rmt_onnx_row *row = families[i]; row->type; row++)
+            if (strcmp(row->type, node->type) == 0) return row;
+    return NULL;
+}
+
+const rmt_onnx_attribute *rmt_use_attribute(const rmt_onnx_use *use, const char *name, unsigned kind) {
+    for (size_t i = 0; i < use->node->attribute_count; i++) {
+        const rmt_onnx_attribute *attribute = &use->node->attributes[i];
+        if (strcmp(attribute->name, name) != 0) continue;
+        if (attribute->kind == kind) return attribute;
+        (void)rmt_use_invalid(use, "attribute '%s' has the wrong type", name);
+    }
+    return NULL;
+}
+
+int64_t rmt_use_integer(const rmt_onnx_use *use, const char *name, int64_t fallback) {
+    const rmt_onnx_attribute *attribute = rmt_use_attribute(use, name, RMT_ONNX_INTEGER);
+    return attribute ? attribute->integer : fallback;
+}
+
+double rmt_use_real(const rmt_onnx_use *use, const char *name, double fallback) {
+    const rmt_onnx_attribute *attribute = rmt_use_attribute(use, name, RMT_ONNX_REAL);
+    return attribute ? attribute->real : fallback;
+}
+
+const char *rmt_use_text(const rmt_onnx_use *use, const char *name, const char *fallback) {
+    enum { ATTRIBUTE_S = 4 };
+    const rmt_onnx_attribute *attribute = rmt_use_attribute(use, name, RMT_ONNX_TEXT);
+    rmt_proto bytes = attribute ? rmt_proto_member(attribute->message, ATTRIBUTE_S).bytes : (rmt_proto){0};
+    char *text = bytes.data ? rmt_scratch(use->exec, bytes.size + 1, 1) : NULL;
+    if (!text) return fallback;
+    text[bytes.size] = 0;
+    return memcpy(text, bytes.data, bytes.size);
+}
+
+int64_t rmt_use_axis(const rmt_onnx_use *use, int64_t fallback) {
+    int64_t axis = rmt_use_integer(use, "axis", fallback);
+    return rmt_axis(use->exec, "axis", &axis, use->x[0]->rank) ? axis : 0;
+}
+
+rmt_onnx_list rmt_use_list(const rmt_onnx_use *use, ramet_tensor *input, const char *name) {
+    const rmt_onnx_attribute *attribute = input ? NULL : rmt_use_attribute(use, name, RMT_ONNX_INTEGERS);
+    if (input && (input->rank > 1 || !rmt_dtype_in(input->dtype, RAMET_INTEGERS)))
+        (void)rmt_use_invalid(use, "'%s' is %s %s, not a list of integers", name, rmt_dtype_name(input->dtype),
+                              RMT_SHAPE_TEXT(input));
+    if (!input && !attribute) return (rmt_onnx_list){0};
+    size_t room = input ? input->size : attribute->message.size;
+    int64_t *items = rmt_scratch(use->exec, room, sizeof *items);
+    if (!items) return (rmt_onnx_list){0};
+    size_t count = input ? room : rmt_onnx_attribute_integers(attribute, items, room);
+    if (count == SIZE_MAX) return (void)rmt_use_invalid(use, "'%s' is damaged", name), (rmt_onnx_list){0};
+    if (input)
+        rmt_convert(use->exec,
+                    &(ramet_tensor){.data = (char *)items,
+                                    .dtype = RAMET_I64,
+                                    .rank = input->rank,
+                                    .shape = input->shape,
+                                    .strides = (int64_t[]){1}},
+                    input);
+    return (rmt_onnx_list){items, count};
+}
+
+int64_t rmt_use_single(const rmt_onnx_use *use, ramet_tensor *input, const char *name) {
+    rmt_onnx_list list = rmt_use_list(use, input, name);
+    if (list.count == 1) return list.items[0];
+    (void)rmt_use_invalid(use, "'%s' has %zu elements, not one", name, list.count);
+    return 0;
+}
+
+ramet_dtype rmt_onnx_dtype(uint64_t type) {
+    const ramet_dtype none = RAMET_DTYPE_COUNT;
+    const ramet_dtype types[] = {none,      RAMET_F32, RAMET_U8, RAMET_I8,   RAMET_U16, RAMET_I16,
+                                 RAMET_I32, RAMET_I64, none,     RAMET_BOOL, RAMET_F16, RAMET_F64,
+                                 RAMET_U32, RAMET_U64, none,     none,       RAMET_BF16};
+    return type < RMT_COUNT(types) ? types[type] : none;
+}
+
+ramet_tensor *rmt_use_load(const rmt_onnx_use *use, const rmt_onnx_tensor *tensor) {
+    ramet_error err;
+    rmt_graph decoded = {.err = &err};
+    rmt_onnx_constant constant;
+    ramet_dtype dtype = rmt_onnx_dtype(tensor->type);
+    ramet_status status = rmt_onnx_find_data(use->files, &decoded, tensor, 8 * ramet_dtype_size(dtype), &constant);
+    if (status != RAMET_OK) rmt_exec_report(use->exec, status, "tensor", "'%.200s': %s", tensor->name, err.message);
+    /* A file's bool may be any byte. */
+    ramet_tensor *x = status != RAMET_OK ? NULL
+                                         : ramet_from_data(use->exec, dtype == RAMET_BOOL ? RAMET_U8 : dtype,
+                                                           (const int64_t *)tensor->shape, tensor->rank, constant.data);
+    rmt_graph_free(&decoded);
+    return ramet_cast(use->exec, x, dtype);
+}
