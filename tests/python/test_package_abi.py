@@ -23,7 +23,7 @@ def structs_of(module):
 INCLUDE = Path(__file__).resolve().parents[2] / "include"
 HEADERS = re.sub(r"/\*.*?\*/", "", "".join(path.read_text() for path in INCLUDE.glob("ramet/*.h")), flags=re.S)
 STRUCTS = structs_of(_abi)
-TENSOR_HEADERS = subprocess.check_output(["cc", "-E", "-P", f"-I{INCLUDE}", INCLUDE / "ramet/network.h"], text=True)
+TENSOR_HEADERS = subprocess.check_output(["cc", "-E", "-P", f"-I{INCLUDE}", INCLUDE / "ramet/ramet.h"], text=True)
 ENUMS = re.findall(r"typedef enum \{[^}]*\} (\w+);", TENSOR_HEADERS)
 TENSOR_MODULES = [importlib.import_module(each.name) for each in pkgutil.iter_modules(rt.__path__, "ramet.tensor.")]
 SCALARS = {
@@ -48,7 +48,7 @@ def agrees(c_type, kind):
     """The claim that a C type is passed and stored as ctypes would `kind`."""
     if c_type.strip() in ENUMS or c_type.endswith("->status)"):
         return f"sizeof({c_type}) == {ctypes.sizeof(kind)}"
-    if kind in SCALARS or kind in STRUCTS.values():
+    if kind in SCALARS or issubclass(kind, ctypes.Structure):
         return f"__builtin_types_compatible_p({c_type}, {SCALARS.get(kind) or kind.__name__})"
     return f"__builtin_classify_type(*(__typeof__({c_type}) *)0) == __builtin_classify_type((void *)0)"
 

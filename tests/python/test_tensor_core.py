@@ -37,23 +37,26 @@ def taking(types, names):
 
 TYPES_OF_UNARY = {
     **taking(NUMBERS, "negative abs sign square conj real imag isnan isinf isfinite round"),
-    **taking(INEXACT, "reciprocal sqrt exp expm1 log log1p sin cos tan asin acos atan"),
+    **taking(INEXACT, "reciprocal sqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan"),
     **taking(INEXACT, "sinh cosh tanh asinh acosh atanh"),
     **taking(REALS, "floor ceil trunc"),
     **taking(FLOATS, "erf sigmoid"),
     "logical_not": ANY_TYPE,
+    "bitwise_invert": [*INTEGERS, "bool"],
 }
 TYPES_OF_BINARY = {
     **taking(NUMBERS, "add subtract multiply pow"),
     **taking(ANY_TYPE, "equal not_equal logical_and logical_or logical_xor"),
     **taking(ORDERED, "less less_equal greater greater_equal"),
-    **taking(REALS, "maximum minimum"),
+    **taking(REALS, "maximum minimum floor_divide remainder"),
+    **taking([*INTEGERS, "bool"], "bitwise_and bitwise_or bitwise_xor"),
+    **taking(INTEGERS, "bitwise_left_shift bitwise_right_shift"),
     "divide": INEXACT,
-    "atan2": FLOATS,
+    **taking(FLOATS, "atan2 hypot"),
     "make_complex": ["float32", "float64"],
 }
 ELEMENTWISE = TYPES_OF_UNARY | TYPES_OF_BINARY
-FLAT = re.compile("is|logical|.*equal|less|greater")
+FLAT = re.compile("is|bitwise|floor_divide|logical|.*equal|less|greater")
 
 
 def make_complex(a, b):
@@ -122,7 +125,7 @@ def test_elementwise_values_at_the_ends_of_their_ranges(name):
 def test_elementwise_gradients(name, rng):
     for dtype in sorted(set(ELEMENTWISE[name]) & set(DIFFERENTIABLE)):
         low, high = (-2, 2)
-        if dtype in FLOATS and name in ("sqrt", "log", "log1p", "pow", "acosh"):
+        if dtype in FLOATS and name in ("sqrt", "log", "log1p", "log2", "log10", "pow", "acosh"):
             low, high = 1.1, 3
         if dtype in FLOATS and name in ("asin", "acos", "atanh"):
             low, high = -0.95, 0.95

@@ -176,7 +176,7 @@ def test_tensors_are_shared_among_threads_and_collected_on_any(runtime):
         ("x[::0]", "shape", "step"),
         ("bool(x)", "shape", "2, 3"),
         ("x < 1j", "dtype", "less: .*c128"),
-        ("x & x", "dtype", "bool"),
+        ("x & x", "dtype", "bitwise_and"),
         ("x += 1j", "dtype", "destination"),
         ("rt.asarray([[1], [1, 2]])", "argument", "asarray"),
         ("rt.asarray('text')", "dtype", "asarray"),

@@ -1,7 +1,7 @@
-"""Elementwise ops. Each but `where` can write its result into `out`."""
+"""Elementwise ops. Each but `where` and `clip` can write its result into `out`."""
 
 from ._creation import operands
-from ._declare import TENSOR, op, real_number
+from ._declare import OPTIONAL_TENSOR, TENSOR, op, real_number
 from ._tensor import Operand, Tensor
 
 __all__ = [
@@ -14,7 +14,14 @@ __all__ = [
     "atan",
     "atan2",
     "atanh",
+    "bitwise_and",
+    "bitwise_invert",
+    "bitwise_left_shift",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
     "ceil",
+    "clip",
     "conj",
     "cos",
     "cosh",
@@ -24,8 +31,10 @@ __all__ = [
     "exp",
     "expm1",
     "floor",
+    "floor_divide",
     "greater",
     "greater_equal",
+    "hypot",
     "imag",
     "isfinite",
     "isinf",
@@ -34,6 +43,8 @@ __all__ = [
     "less_equal",
     "log",
     "log1p",
+    "log2",
+    "log10",
     "logical_and",
     "logical_not",
     "logical_or",
@@ -47,6 +58,7 @@ __all__ = [
     "pow",
     "real",
     "reciprocal",
+    "remainder",
     "round",
     "sigmoid",
     "sign",
@@ -118,6 +130,9 @@ isnan = _Unary("isnan")
 isinf = _Unary("isinf")
 isfinite = _Unary("isfinite")
 logical_not = _Unary("logical_not")
+log2 = _Unary("log2")
+log10 = _Unary("log10")
+bitwise_invert = _Unary("bitwise_invert")
 
 add = _Binary("add")
 subtract = _Binary("subtract")
@@ -137,9 +152,22 @@ greater_equal = _Binary("greater_equal")
 logical_and = _Binary("logical_and")
 logical_or = _Binary("logical_or")
 logical_xor = _Binary("logical_xor")
+hypot = _Binary("hypot", of_floats=True)
+floor_divide = _Binary("floor_divide")
+remainder = _Binary("remainder")
+bitwise_and = _Binary("bitwise_and")
+bitwise_or = _Binary("bitwise_or")
+bitwise_xor = _Binary("bitwise_xor")
+bitwise_left_shift = _Binary("bitwise_left_shift")
+bitwise_right_shift = _Binary("bitwise_right_shift")
 
+_clip = op("ramet_clip", TENSOR, OPTIONAL_TENSOR, OPTIONAL_TENSOR)
 _where = op("ramet_where", TENSOR, TENSOR, TENSOR)
 
 
 def where(condition: Operand, a: Operand, b: Operand, /) -> Tensor:
     return _where(*operands(condition), *operands(a, b))
+
+
+def clip(x: Tensor, /, min: "Operand | None" = None, max: "Operand | None" = None) -> Tensor:
+    return _clip(x, *(None if bound is None else operands(x, bound)[1] for bound in (min, max)))

@@ -1,7 +1,7 @@
 """The C functions and structs that this package uses. Tests hold each against the headers."""
 
 from collections.abc import Callable
-from ctypes import POINTER, Structure, c_char_p, c_int64, c_size_t, c_uint32
+from ctypes import POINTER, Structure, c_char_p, c_int64, c_size_t, c_uint32, c_uint64
 from typing import Any
 
 from .._abi import lib
@@ -22,6 +22,10 @@ class ramet_equation(Structure):
         ("order", POINTER(c_int64)),
         ("order_length", c_size_t),
     )
+
+
+class ramet_random_key(Structure):
+    _fields_ = (("seed", c_uint64), ("stream", c_uint64))
 
 
 def plain(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:

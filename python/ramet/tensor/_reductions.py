@@ -1,17 +1,15 @@
 """Reductions. `axis` is one, several, or None for all."""
 
-import builtins
 from collections.abc import Sequence
-from ctypes import c_bool
+from ctypes import c_bool, c_double, c_int64
 from typing import TypeAlias
 
-from ._creation import astype
 from ._declare import LIST, TENSOR, op
-from ._dtypes import DType
-from ._elementwise import conj, logical_not, real, sqrt
+from ._elementwise import sqrt
+from ._indexing import along
 from ._tensor import Tensor
 
-__all__ = ["all", "any", "max", "mean", "min", "prod", "std", "sum", "var"]
+__all__ = ["all", "any", "cumulative_prod", "cumulative_sum", "max", "mean", "min", "prod", "std", "sum", "var"]
 
 Axes: TypeAlias = int | Sequence[int] | None
 
@@ -20,6 +18,11 @@ _prod = op("ramet_prod", TENSOR, LIST, c_bool)
 _mean = op("ramet_mean", TENSOR, LIST, c_bool)
 _max = op("ramet_max", TENSOR, LIST, c_bool)
 _min = op("ramet_min", TENSOR, LIST, c_bool)
+_any = op("ramet_any", TENSOR, LIST, c_bool)
+_all = op("ramet_all", TENSOR, LIST, c_bool)
+_var = op("ramet_var", TENSOR, LIST, c_bool, c_double)
+_cumulative_sum = op("ramet_cumulative_sum", TENSOR, c_int64)
+_cumulative_prod = op("ramet_cumulative_prod", TENSOR, c_int64)
 
 
 def sum(x: Tensor, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
@@ -43,19 +46,24 @@ def min(x: Tensor, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
 
 
 def any(x: Tensor, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    return _sum(astype(x, DType.bool, copy=False), axis, keepdims) > 0
+    return _any(x, axis, keepdims)
 
 
 def all(x: Tensor, /, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
-    return ~any(logical_not(x), axis, keepdims=keepdims)
+    return _all(x, axis, keepdims)
 
 
 def var(x: Tensor, /, axis: Axes = None, *, correction: float = 0, keepdims: bool = False) -> Tensor:
-    deviations = x - _mean(x, axis, True)
-    y = _mean(real(deviations * conj(deviations)), axis, keepdims)
-    count = x.size // builtins.max(y.size, 1)
-    return y / (builtins.max(count - correction, 0) / builtins.max(count, 1))
+    return _var(x, axis, keepdims, correction)
 
 
 def std(x: Tensor, /, axis: Axes = None, *, correction: float = 0, keepdims: bool = False) -> Tensor:
     return sqrt(var(x, axis, correction=correction, keepdims=keepdims))
+
+
+def cumulative_sum(x: Tensor, /, axis: int | None = None) -> Tensor:
+    return _cumulative_sum(*along(x, axis))
+
+
+def cumulative_prod(x: Tensor, /, axis: int | None = None) -> Tensor:
+    return _cumulative_prod(*along(x, axis))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from ctypes import c_int64
 
 from .._errors import Error, Status
-from ._creation import Shape
+from ._creation import Shape, operands
 from ._declare import LIST, TENSOR, TENSORS, op
-from ._tensor import Key, Tensor
+from ._tensor import Key, Operand, Tensor
 
 __all__ = [
     "adjoint",
@@ -16,11 +16,13 @@ __all__ = [
     "diagonal",
     "embed_diagonal",
     "expand_dims",
+    "flip",
     "matrix_transpose",
     "pad",
     "permute_dims",
     "reshape",
     "squeeze",
+    "stack",
     "swap_axes",
     "tril",
     "triu",
@@ -34,7 +36,10 @@ _expand_dims = op("ramet_expand_dims", TENSOR, c_int64)
 _squeeze = op("ramet_squeeze", TENSOR, c_int64)
 _slice = op("ramet_slice", TENSOR, c_int64, c_int64, c_int64, c_int64)
 _concatenate = op("ramet_concatenate", TENSORS, c_int64)
+_stack = op("ramet_stack", TENSORS, c_int64)
+_flip = op("ramet_flip", TENSOR, LIST)
 _pad = op("ramet_pad", TENSOR, c_int64, c_int64, c_int64)
+_pad_with = op("ramet_pad_with", TENSOR, c_int64, c_int64, c_int64, TENSOR)
 _matrix_transpose = op("ramet_matrix_transpose", TENSOR)
 _adjoint = op("ramet_adjoint", TENSOR)
 _tril = op("ramet_tril", TENSOR, c_int64)
@@ -78,9 +83,19 @@ def concat(arrays: Sequence[Tensor], /, axis: int | None = 0) -> Tensor:
     return _concatenate([reshape(x, -1) for x in arrays], 0) if axis is None else _concatenate(arrays, axis)
 
 
-def pad(x: Tensor, /, before: int, after: int, *, axis: int = -1) -> Tensor:
-    """Adds zeros at the ends of one axis."""
-    return _pad(x, axis, before, after)
+def stack(arrays: Sequence[Tensor], /, axis: int = 0) -> Tensor:
+    return _stack(arrays, axis)
+
+
+def flip(x: Tensor, /, axis: int | Sequence[int] | None = None) -> Tensor:
+    return _flip(x, axis)
+
+
+def pad(x: Tensor, /, before: int, after: int, *, axis: int = -1, value: "Operand | None" = None) -> Tensor:
+    """Adds zeros, or `value`, at the ends of one axis."""
+    if value is None:
+        return _pad(x, axis, before, after)
+    return _pad_with(x, axis, before, after, operands(x, value)[1])
 
 
 def matrix_transpose(x: Tensor, /) -> Tensor:

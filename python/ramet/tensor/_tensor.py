@@ -35,8 +35,6 @@ def _operator(name: str, reflected: bool = False, in_place: bool = False) -> Cal
     def method(self: "Tensor", other: Operand) -> Any:
         if not isinstance(other, Tensor | Number | np.generic | np.ndarray):
             return NotImplemented
-        if name.startswith("logical") and (dtype := rt.result_type(*rt._creation.operands(self, other))) != rt.bool:
-            raise Error(Status.DTYPE, f"the operators & | ^ ~ take bool, not {dtype}")
         function = getattr(rt, name)
         if in_place:
             function(self, other, out=self)
@@ -186,17 +184,21 @@ class Tensor:
         return rt.abs(self)
 
     def __invert__(self) -> "Tensor":
-        return self ^ True
+        return rt.bitwise_invert(self)
 
     __add__, __radd__, __iadd__ = _operators("add")
     __sub__, __rsub__, __isub__ = _operators("subtract")
     __mul__, __rmul__, __imul__ = _operators("multiply")
     __truediv__, __rtruediv__, __itruediv__ = _operators("divide")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floor_divide")
+    __mod__, __rmod__, __imod__ = _operators("remainder")
+    __lshift__, __rlshift__, __ilshift__ = _operators("bitwise_left_shift")
+    __rshift__, __rrshift__, __irshift__ = _operators("bitwise_right_shift")
     __pow__, __rpow__, __ipow__ = _operators("pow")
     __matmul__, __rmatmul__, __imatmul__ = _operators("matmul")
-    __and__, __rand__, __iand__ = _operators("logical_and")
-    __or__, __ror__, __ior__ = _operators("logical_or")
-    __xor__, __rxor__, __ixor__ = _operators("logical_xor")
+    __and__, __rand__, __iand__ = _operators("bitwise_and")
+    __or__, __ror__, __ior__ = _operators("bitwise_or")
+    __xor__, __rxor__, __ixor__ = _operators("bitwise_xor")
     __lt__, __le__ = _operator("less"), _operator("less_equal")
     __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
     __eq__, __ne__ = _operator("equal"), _operator("not_equal")  # type: ignore[assignment]

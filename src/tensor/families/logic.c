@@ -21,9 +21,9 @@ ORDER(RMT_OP_GREATER_EQUAL, greater_equal, a >= b);
     ORDERED_LOOPS(name, e)                                                                                             \
     RMT_LOOP(2, name, b8, c64, e)                                                                                      \
     RMT_LOOP(2, name, b8, c128, e)                                                                                     \
-        RMT_DEFINE_OP(id, #name, 2, 2,                                                                                 \
-                      RMT_ELEMENTWISE(RAMET_ANY_TYPE, rmt_shape_bool, FOR_ORDERED(name), RMT_FOR_COMPLEXES(name)),     \
-                      .is_flat = true)
+    RMT_DEFINE_OP(id, #name, 2, 2,                                                                                     \
+                  RMT_ELEMENTWISE(RAMET_ANY_TYPE, rmt_shape_bool, FOR_ORDERED(name), RMT_FOR_COMPLEXES(name)),         \
+                  .is_flat = true)
 EQUALITY(RMT_OP_EQUAL, equal, a == b);
 EQUALITY(RMT_OP_NOT_EQUAL, not_equal, a != b);
 
@@ -39,7 +39,8 @@ LOGICAL(RMT_OP_LOGICAL_NOT, logical_not, 1, !a);
 #define CLASS(id, name, e)                                                                                             \
     RMT_LOOP(1, test_##name, b8, f32, e)                                                                               \
     RMT_LOOP(1, test_##name, b8, f64, e)                                                                               \
-    RMT_LOOP(1, test_##name, b8, c64, e) RMT_LOOP(1, test_##name, b8, c128, e)                                         \
+    RMT_LOOP(1, test_##name, b8, c64, e)                                                                               \
+    RMT_LOOP(1, test_##name, b8, c128, e)                                                                              \
         RMT_DEFINE_OP(id, #name, 1, 1, RMT_ELEMENTWISE(RAMET_INEXACT, rmt_shape_bool, RMT_FOR_INEXACT(test_##name)),   \
                       .is_flat = true)
 CLASS(RMT_OP_ISNAN, isnan, isnan(creal(a)) || isnan(cimag(a)));
@@ -79,16 +80,15 @@ ramet_tensor *ramet_where(ramet_exec *exec, ramet_tensor *condition, ramet_tenso
     return ramet_scope_end(exec, scope, rmt_apply_into(exec, RMT_OP_WHERE, NULL, inputs, 3));
 }
 
-/* Unlike with maximum and minimum, an element on a bound keeps its whole gradient. */
-static ramet_tensor *bounded(ramet_exec *exec, ramet_tensor *x, rmt_op crosses, ramet_tensor *bound) {
-    ramet_tensor *crossed = rmt_apply_into(exec, crosses, NULL, RMT_TENSORS(x, bound));
-    return ramet_where(exec, ramet_logical_or(exec, crossed, ramet_isnan(exec, bound)), bound, x);
+/* As in PyTorch, an element on a bound gets no gradient. */
+static ramet_tensor *bounded(ramet_exec *exec, ramet_tensor *x, ramet_tensor *bound, bool is_low) {
+    if (!bound) return x;
+    ramet_tensor *reached = (is_low ? ramet_less_equal : ramet_greater_equal)(exec, x, bound);
+    return ramet_where(exec, ramet_logical_or(exec, reached, ramet_isnan(exec, bound)), bound, x);
 }
 
 ramet_tensor *ramet_clip(ramet_exec *exec, ramet_tensor *x, ramet_tensor *low, ramet_tensor *high) {
-    if (!rmt_ready(exec, "clip", RMT_TENSORS(x, low, high))) return NULL;
+    if (!rmt_ready(exec, "clip", RMT_TENSORS(x, low ? low : x, high ? high : x))) return NULL;
     size_t scope = ramet_scope_begin(exec);
-    ramet_dtype dtype = ramet_promote(x->dtype, ramet_promote(low->dtype, high->dtype));
-    x = bounded(exec, ramet_cast(exec, x, dtype), RMT_OP_LESS, ramet_cast(exec, low, dtype));
-    return ramet_scope_end(exec, scope, bounded(exec, x, RMT_OP_GREATER, ramet_cast(exec, high, dtype)));
+    return ramet_scope_end(exec, scope, bounded(exec, bounded(exec, x, low, true), high, false));
 }

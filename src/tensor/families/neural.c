@@ -36,9 +36,13 @@ static ramet_tensor *softmax(ramet_exec *exec, ramet_tensor *x, settings s) {
     return ramet_divide(exec, weights, ramet_sum(exec, weights, s.axes, s.count, true));
 }
 
+/* The sum is kept less 1, so that a probability near 1 does not round to a logarithm of 0. */
 static ramet_tensor *log_softmax(ramet_exec *exec, ramet_tensor *x, settings s) {
     x = shifted(exec, x, s);
-    return ramet_subtract(exec, x, ramet_log(exec, ramet_sum(exec, ramet_exp(exec, x), s.axes, s.count, true)));
+    ramet_tensor *is_top = ramet_cast(exec, ramet_logical_not(exec, x), x ? x->dtype : RAMET_F64);
+    ramet_tensor *rest = ramet_sum(exec, ramet_subtract(exec, ramet_exp(exec, x), is_top), s.axes, s.count, true);
+    ramet_tensor *ties = plus(exec, ramet_sum(exec, is_top, s.axes, s.count, true), -1);
+    return ramet_subtract(exec, x, ramet_log1p(exec, ramet_add(exec, rest, ties)));
 }
 
 static ramet_tensor *rms_norm(ramet_exec *exec, ramet_tensor *x, settings s) {
