@@ -129,6 +129,7 @@ CASES = [
     network("chain of 8", "ab,bc,cd,de,ef,fg,gh,hi->ai", 128),
     network("four-index transform", "ijkl,ip,jq,kr,ls->pqrs", 24),
     network("DMRG step", "awb,bstc,wxsu,xytv,dyc->auvd", 64, s=2, t=2, u=2, v=2, w=5, x=5, y=5),
+    network("DMRG step, mirrored", "dyc,bstc,xytv,wxsu,awb->auvd", 64, s=2, t=2, u=2, v=2, w=5, x=5, y=5),
     network("5x5 lattice, bond 2", lattice(5), 2),
     network("5x5 lattice, bond 6", lattice(5), 6),
     *transforms("1024", 1024),

@@ -83,7 +83,7 @@ def test_summed_axes_in_the_middle_of_a_large_operand_have_gradients():
     import torch
 
     rng = np.random.default_rng(6)
-    for text in ["abcd,ecb", "ecb,abcd", "bacd,ecb->dae"]:
+    for text in ["abcd,ecb", "ecb,abcd", "bacd,ecb->dae", "abdc,ecb", "dbac,ecb"]:
         shapes = [[{"d": 40, "e": 5}.get(c, 3) for c in term] for term in text.split("->")[0].split(",")]
         assert_gradients_match(bound(rt.einsum, text), bound(torch.einsum, text), *map(rng.random, shapes))
 

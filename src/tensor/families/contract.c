@@ -136,6 +136,25 @@ static ramet_tensor *multiply_stack(const contraction *c, const side *large, con
     return as_result(c, ramet_matmul(c->exec, as_matrices(c, small, true), stack), runs);
 }
 
+static bool summed_axes_merge(const contraction *c, const side *s) {
+    for (size_t i = c->batch + 1; i < c->paired; i++)
+        if (stride_at(s, i - 1) != stride_at(s, i) * length_at(s, i)) return false;
+    return true;
+}
+
+/* How many of the rest would count the matrices of a stack. If the operand must be copied anyway and its inner axis is
+ * short, a long one becomes inner, which makes this copy and those of later contractions run in long rows. */
+static size_t arrange_stack(const contraction *c, const side *s) {
+    size_t outer = count_outer(c, s), rank = s->x->rank, longest = rank - 1;
+    int64_t row = c->paired + outer < rank ? merged_length(s, c->paired + outer, rank) : length_at(s, c->paired - 1);
+    if (!outer || row >= LEAST_STACK_WIDTH || summed_axes_merge(c, s)) return outer;
+    for (size_t i = rank; i-- > c->paired;)
+        if (length_at(s, i) > length_at(s, longest)) longest = i;
+    if (length_at(s, longest) < LEAST_STACK_WIDTH) return outer;
+    while (++longest < rank) swap_with_previous(&s->axes[longest]);
+    return rank - c->paired - 1;
+}
+
 static ramet_tensor *contract(const contraction *c) {
     for (size_t i = 0; i < c->paired; i++)
         if (length_at(&c->a, i) != length_at(&c->b, i))
@@ -146,7 +165,7 @@ static ramet_tensor *contract(const contraction *c) {
     sort_by_stride(large, small, c->batch, c->paired);
     sort_by_stride(large, NULL, c->paired, large->x->rank);
     sort_by_stride(small, NULL, c->paired, small->x->rank);
-    size_t outer = c->paired && !c->batch ? count_outer(c, large) : 0;
+    size_t outer = c->paired && !c->batch ? arrange_stack(c, large) : 0;
     int64_t width = merged_length(large, c->paired + outer, large->x->rank);
     return outer && width >= LEAST_STACK_WIDTH && width >= merged_length(small, c->paired, small->x->rank)
                ? multiply_stack(c, large, small, outer)
