@@ -45,7 +45,9 @@ def test_the_page_has_no_snippet_that_is_not_run_and_no_broken_link():
     assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (PAGE.parent / link).exists()] == []
 
 
-def test_the_list_of_ops_names_every_python_function():
-    listed = set(re.findall(r"\w+", PAGE.read_text() + (ROOT / "docs/tensor-ops.md").read_text()))
+def test_the_docs_name_every_python_function():
+    listed = set(
+        re.findall(r"\w+", "".join(PAGE.with_stem(name).read_text() for name in ("tensors", "tensor-ops", "programs")))
+    )
     functions = {name for name, value in vars(rt).items() if callable(value) and not name.startswith("_")}
     assert functions - listed == set()
