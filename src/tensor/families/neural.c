@@ -88,8 +88,10 @@ static ramet_tensor *gelu_tanh(ramet_exec *exec, ramet_tensor *x, settings s __a
     return ramet_multiply(exec, x, ramet_sigmoid(exec, rmt_scale(exec, cubic, M_2_SQRTPI * M_SQRT2)));
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it takes the definition for a product. */
 #define PUBLIC(name, given, ...)                                                                                       \
     ramet_tensor *ramet_##name(ramet_exec *exec, __VA_ARGS__) { return evaluate(exec, #name, name, x, given); }
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define WITH(...) ((settings){__VA_ARGS__})
 PUBLIC(softmax, WITH(&axis, 1, 0), ramet_tensor *x, int64_t axis)
 PUBLIC(log_softmax, WITH(&axis, 1, 0), ramet_tensor *x, int64_t axis)

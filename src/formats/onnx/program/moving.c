@@ -70,7 +70,7 @@ static uint64_t axis_set(const rmt_onnx_use *use, rmt_onnx_list axes, size_t ran
     uint64_t set = 0;
     if (rank > RMT_ONNX_MOST_AXES)
         rmt_exec_report(use->exec, RAMET_ERR_LIMIT, "axes", "%zu are more than %d", rank, RMT_ONNX_MOST_AXES);
-    for (size_t i = 0; i < axes.count && use->exec->status == RAMET_OK; i++) {
+    for (size_t i = 0; axes.items && i < axes.count && use->exec->status == RAMET_OK; i++) {
         if (!rmt_axis(use->exec, "axes", &axes.items[i], rank)) break;
         if (set >> axes.items[i] & 1) (void)rmt_use_invalid(use, "axis %jd is repeated", (intmax_t)axes.items[i]);
         set |= UINT64_C(1) << axes.items[i];
