@@ -70,8 +70,8 @@ def test_the_node_tests_of_every_claimed_operator_go_as_the_docs_say(tmp_path):
             refused = getattr(error, "status", None) == ramet.Status.UNSUPPORTED
             if refused and not operators <= CLAIMED:
                 counts["operator"] += 1
-            elif refused and (cause := re.search(r"element type \d+|type is not a tensor|attribute '", str(error))):
-                counts["attribute" if "attribute" in cause[0] else "type"] += 1
+            elif refused and re.search(r"element type \d+|type is not a tensor", str(error)):
+                counts["type"] += 1
             elif isinstance(error, AssertionError) and is_known_to_differ(case, tmp_path / "again.onnx"):
                 counts["differ"] += 1
             else:
@@ -81,8 +81,8 @@ def test_the_node_tests_of_every_claimed_operator_go_as_the_docs_say(tmp_path):
     assert proven == CLAIMED
     assert (
         f"Of the {len(cases)} node tests of onnx {onnx.__version__}, {counts['pass']} pass and {counts['differ']} "
-        f"fail. The rest are refused by name: {counts['operator']} for an operator that is not listed, "
-        f"{counts['type']} for a type and {counts['attribute']} for an attribute."
+        f"fail. The rest are refused by name: {counts['operator']} for an operator that is not listed "
+        f"and {counts['type']} for a type."
     ) in DOCS
     assert f"these {len(CLAIMED)} operators: {', '.join(sorted(CLAIMED))}." in DOCS
 

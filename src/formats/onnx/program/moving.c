@@ -234,13 +234,41 @@ RMT_TRANSLATION(gather_elements) {
     return ramet_gather(exec, covered(use, axis), x[1], axis);
 }
 
+/* Sums in 64 bits, so that a mean which fits the type does not overflow on its way. */
+static ramet_tensor *scatter_mean(ramet_exec *exec, ramet_tensor *y, ramet_tensor *at, ramet_tensor *updates,
+                                  int64_t axis) {
+    bool is_float = rmt_dtype_in(y->dtype, RAMET_FLOATS);
+    ramet_dtype wide = is_float ? RAMET_F64 : y->dtype == RAMET_U64 ? RAMET_U64 : RAMET_I64;
+    ramet_tensor *sums = ramet_scatter_add(exec, ramet_cast(exec, y, wide), at, ramet_cast(exec, updates, wide), axis);
+    ramet_tensor *ones = ramet_full(exec, wide, y->shape, y->rank, 1);
+    ramet_tensor *counts = ramet_scatter_add(exec, ones, at, ramet_scalar(exec, wide, 1), axis);
+    return ramet_cast(exec, (is_float ? ramet_divide : ramet_floor_divide)(exec, sums, counts), y->dtype);
+}
+
+static ramet_tensor *scatter_reduced(const rmt_onnx_use *use, ramet_tensor *y, ramet_tensor *at, ramet_tensor *updates,
+                                     int64_t axis) {
+    ramet_exec *exec = use->exec;
+    const char *how = rmt_use_text(use, "reduction", "none");
+    ramet_tensor *plain = ramet_scatter(exec, y, at, updates, axis); /* It checks the shapes for the others too. */
+    if (!plain || strcmp(how, "none") == 0) return plain;
+    if (strcmp(how, "add") == 0) return ramet_scatter_add(exec, y, at, updates, axis);
+    if (strcmp(how, "mean") == 0) return scatter_mean(exec, y, at, updates, axis);
+    ramet_tensor *(*combine)(ramet_exec *, ramet_tensor *, ramet_tensor *) = NULL;
+    if (strcmp(how, "mul") == 0) combine = ramet_multiply;
+    else if (strcmp(how, "max") == 0) combine = ramet_maximum;
+    else if (strcmp(how, "min") == 0) combine = ramet_minimum;
+    else return rmt_use_unsupported(use, "attribute 'reduction' of '%.50s'", how);
+    for (int64_t i = 0; y && i < at->shape[axis]; i++) { /* No two indices of one slice name the same element. */
+        ramet_tensor *some = ramet_slice(exec, at, axis, i, i + 1, 1),
+                     *update = ramet_slice(exec, updates, axis, i, i + 1, 1);
+        y = ramet_scatter(exec, y, some, combine(exec, ramet_gather(exec, y, some, axis), update), axis);
+    }
+    return y;
+}
+
 RMT_TRANSLATION(scatter_elements) {
     int64_t axis = rmt_use_axis(use, 0);
-    const char *reduction = rmt_use_text(use, "reduction", "none");
-    bool adds = strcmp(reduction, "add") == 0;
-    if (!adds && strcmp(reduction, "none") != 0)
-        return rmt_use_unsupported(use, "attribute 'reduction' of '%.50s'", reduction);
-    ramet_tensor *y = (adds ? ramet_scatter_add : ramet_scatter)(exec, covered(use, axis), x[1], x[2], axis);
+    ramet_tensor *y = scatter_reduced(use, covered(use, axis), x[1], x[2], axis);
     for (size_t i = 0; y && i < y->rank; i++) { /* The rest of the data is put back around it, an axis at a time. */
         if (y->shape[i] == x[0]->shape[i]) continue;
         ramet_tensor *rest = ramet_slice(exec, x[0], (int64_t)i, y->shape[i], INT64_MAX, 1);
