@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from importlib.metadata import files
@@ -35,6 +36,8 @@ def pytest_runtest_makereport(item):
 
 
 def pytest_configure(config):
+    # A shell starts a background job with Ctrl-C ignored, and the tests that press it would then wait for ever.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.path.insert(0, str(config.getoption("--build").resolve() / "python"))  # Where CMake stages the package.
 
 
