@@ -440,3 +440,10 @@ def test_creation_chooses_numpys_types():
     for name, *arguments in [*calls, ("arange", 3), ("arange", 0.5, 2, 0.25), ("linspace", 0, 1j, 3), ("ones", ())]:
         want = getattr(np, name)(*arguments)
         assert_close(getattr(rt, name)(*arguments), want.astype(want.dtype.newbyteorder("=")))
+
+
+def test_jvp_gives_zeros_for_outputs_that_are_integers_or_bools():
+    x = rt.asarray([1.0, 2.0, 3.0])
+    values, tangents = rt.jvp(lambda x: (rt.argmax(x), x * 2, x > 1), [x], [x])
+    assert [t.tolist() for t in tangents] == [0, [2, 4, 6], [False] * 3]
+    assert [t.dtype for t in tangents] == [y.dtype for y in values]

@@ -21,7 +21,8 @@ RAMET_API ramet_tensor *ramet_gradient(ramet_exec *exec, ramet_tensor *leaf); /*
 RAMET_API void ramet_clear_gradient(ramet_tensor *leaf);
 
 /* These leave the leaves alone. Outside no_grad their results are tracked, and so can be differentiated again.
- * `inputs` are tracked tensors from which the outputs were computed. */
+ * `inputs` are tracked tensors from which the outputs were computed. An integer or bool output has a tangent of zeros.
+ */
 RAMET_API ramet_tensor *ramet_grad(ramet_exec *exec, ramet_tensor *loss, ramet_tensor *input);
 RAMET_API ramet_status ramet_vjp(ramet_exec *exec, ramet_tensor *const *outputs, ramet_tensor *const *cotangents,
                                  size_t output_count, ramet_tensor *const *inputs, size_t input_count,

@@ -226,6 +226,12 @@ ramet_tensor *ramet_grad(ramet_exec *exec, ramet_tensor *loss, ramet_tensor *inp
     return ramet_scope_end(exec, scope, gradient);
 }
 
+/* A tracked cotangent. That of an integer or a bool is a float which nothing reads, so its gradient is zero. */
+static ramet_tensor *probe_for(ramet_exec *exec, const ramet_tensor *y) {
+    ramet_dtype dtype = rmt_dtype_in(y->dtype, RAMET_INEXACT) ? y->dtype : RAMET_F32;
+    return ramet_track(exec, ramet_zeros(exec, dtype, y->shape, y->rank));
+}
+
 /* A vjp is linear in its cotangents, and the vjp of that linear map is the jvp. So an op needs only one rule. */
 ramet_status ramet_jvp(ramet_exec *exec, ramet_tensor *const *inputs, ramet_tensor *const *tangents, size_t input_count,
                        ramet_tensor *const *outputs, size_t output_count, ramet_tensor **output_tangents) {
@@ -236,11 +242,12 @@ ramet_status ramet_jvp(ramet_exec *exec, ramet_tensor *const *inputs, ramet_tens
         (probes = rmt_scratch(exec, output_count + input_count, sizeof *probes))) {
         size_t no_grad = exec->no_grad;
         exec->no_grad = 0;
-        for (size_t i = 0; i < output_count; i++)
-            probes[i] = ramet_track(exec, ramet_zeros(exec, outputs[i]->dtype, outputs[i]->shape, outputs[i]->rank));
+        for (size_t i = 0; i < output_count; i++) probes[i] = probe_for(exec, outputs[i]);
         ramet_vjp(exec, outputs, probes, output_count, inputs, input_count, probes + output_count);
         exec->no_grad = no_grad;
         ramet_vjp(exec, probes + output_count, tangents, input_count, probes, output_count, output_tangents);
+        for (size_t i = 0; i < output_count; i++)
+            output_tangents[i] = ramet_cast(exec, output_tangents[i], outputs[i]->dtype);
     }
     return rmt_scope_end_keeping(exec, scope, output_tangents, output_count);
 }
