@@ -80,7 +80,7 @@ MEANING(attention) {
 RMT_DEFINE_OP(RMT_OP_INPUT, "input", 0, 0, .ragged.shape = rmt_shape_input);
 RMT_DEFINE_OP(RMT_OP_CONSTANT, "constant", 0, 0, .ragged.shape = rmt_shape_constant);
 RMT_DEFINE_OP(RMT_OP_SLICE, "slice", 1, 1, .ragged = {rmt_shape_slice, .meaning = slice});
-RMT_DEFINE_OP(RMT_OP_GATHER, "gather", 2, 2, .ragged = {rmt_shape_gather, .meaning = gather});
+RMT_DEFINE_OP(RMT_OP_GATHER, "gather_rows", 2, 2, .ragged = {rmt_shape_gather, .meaning = gather});
 RMT_DEFINE_OP(RMT_OP_LINEAR, "linear", 2, 2, .ragged = {rmt_shape_linear, .meaning = linear});
 RMT_DEFINE_OP(RMT_OP_RMS_NORM, "rms_norm", 2, 2,
               .ragged = {rmt_shape_rms_norm, rmt_run_rms_norm, rmt_scratch_rms_norm, rms_norm});

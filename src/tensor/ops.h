@@ -12,7 +12,7 @@
  *   input                      i32 [rows]: attributes.input says which
  *   constant                   [rows, depth] as attributes.stored describes it; a vector has one row
  *   slice(x)                   a range of each row
- *   gather(table, ids)         rows of a constant
+ *   gather_rows(table, ids)    rows of a constant
  *   linear(x, weights)         x times the transpose of a constant
  *   add(a, b), mul(a, b)       either side may be a vector, which serves every row
  *   rms_norm(x, gain)          each run of x that is as long as the vector `gain` is normalised apart

@@ -1,5 +1,6 @@
 """Indexing, sorting, scans, integer ops, random numbers and neural ops, against NumPy and PyTorch."""
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -182,3 +183,26 @@ def test_gradients():
         x[...] = np.where(rng.random(x.shape) < 0.3, rng.choice([0, 0, 800, -800], x.shape), x)
         for ours, theirs in [*pairs, *((partial(f, axis=axis), partial(g, dim=axis)) for f, g in along.items())]:
             assert_gradients_match(ours, theirs, x, tolerance=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("f", "status", "words"),
+    [
+        (lambda x, i: rt.take(x, i), "RANGE", "take: the index 3 is out of bounds for length 3"),
+        (lambda x, i: rt.take_along_axis(x, i), "RANGE", "gather: the index 3 is out of bounds for length 3"),
+        (lambda x, i: rt.dynamic_slice(x, i, 2), "RANGE", "dynamic_slice: a stretch of 2 from the index 3 "),
+        (lambda x, i: rt.dynamic_update(x, i, x[:2]), "RANGE", "dynamic_update: a stretch of 2 from the index 3 "),
+        (lambda x, i: rt.dynamic_slice(x, i, 2**40), "RANGE", f"dynamic_slice: a stretch of {2**40} .* length 3"),
+        (lambda x, i: rt.dynamic_slice(x, i, -1), "RANGE", "dynamic_slice: a stretch of -1 .* length 3"),
+        (lambda x, i: rt.dynamic_update(x, i, rt.broadcast_to(x[0], 2**40)), "RANGE", "dynamic_update: .* length 3"),
+        (lambda x, i: rt.dynamic_update(x[None], i, x[None, :2]), "SHAPE", "dynamic_update: "),
+    ],
+)
+def test_a_failure_names_the_function_and_the_bound(f, status, words):
+    x, compiled = rt.ones(3), rt.compile(f)
+    with suppress(ramet.Error):
+        compiled(x, rt.asarray([0]))
+    for each in f, compiled:
+        with pytest.raises(ramet.Error, match=words) as raised:
+            each(x, rt.asarray([0 if status == "SHAPE" else 3]))
+        assert raised.value.status.name == status

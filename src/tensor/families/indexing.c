@@ -1,4 +1,5 @@
-/* Gathers and scatters. The rows' one parameter is the axis, and their indices are i64 or u64. */
+/* Gathers and scatters. The rows' one parameter is the axis, and their indices are i64 or u64. Some rows differ
+ * only in name, so that an index out of bounds names the function that was called, in the run of a program too. */
 #include "tensor/families/elementwise.h"
 
 #include <stdio.h>
@@ -95,9 +96,11 @@ static ramet_tensor *gather_derivative(const ramet_call *call, ramet_tensor *con
 static void make_indices(ramet_exec *exec, ramet_tensor **inputs) {
     inputs[1] = ramet_from_data(exec, RAMET_I64, RAMET_LIST(2, 3), (const int64_t[]){3, 0, -1, 1, 2, 0});
 }
-RMT_DEFINE_OP(RMT_OP_TAKE_ALONG_AXIS, "take_along_axis", 2, 2, .dtypes = RAMET_ANY_TYPE, .shape = gather_shape,
-              .kernel = gather_kernel, .derivative = gather_derivative,
-              .sample = {"1x4 .", RAMET_LIST(1), .prepare = make_indices});
+#define GATHER_OP(id, name)                                                                                            \
+    RMT_DEFINE_OP(id, name, 2, 2, .dtypes = RAMET_ANY_TYPE, .shape = gather_shape, .kernel = gather_kernel,            \
+                  .derivative = gather_derivative, .sample = {"1x4 .", RAMET_LIST(1), .prepare = make_indices})
+GATHER_OP(RMT_OP_TAKE_ALONG_AXIS, "gather");
+GATHER_OP(RMT_OP_TAKE, "take");
 
 static ramet_status scatter_shape(ramet_call *call) {
     return ramet_call_result(call, call->inputs[0]->dtype, call->inputs[0]->shape, call->inputs[0]->rank);
@@ -141,6 +144,9 @@ RMT_DEFINE_OP(RMT_OP_SCATTER_ADD, "scatter_add", 3, 3, .dtypes = RAMET_NUMBERS, 
 static ramet_status stretch_shape(ramet_call *call) {
     RMT_EXPECT(call, call->inputs[0]->size == 1, "a start of shape %s is not one number",
                RMT_SHAPE_TEXT(call->inputs[0]));
+    if (call->params[0] < 0 || call->params[0] > call->params[1])
+        return rmt_call_fail(call, RAMET_ERR_RANGE, "a stretch of %jd is out of bounds for length %jd",
+                             (intmax_t)call->params[0], (intmax_t)call->params[1]);
     return ramet_call_result(call, RAMET_I64, call->params, 1);
 }
 static ramet_status stretch_kernel(ramet_call *call) {
@@ -149,8 +155,11 @@ static ramet_status stretch_kernel(ramet_call *call) {
     for (int64_t i = 0; i < call->params[0]; i++) ((int64_t *)call->results[0]->data)[i] = start + i;
     return RAMET_OK;
 }
-RMT_DEFINE_OP(RMT_OP_STRETCH, "dynamic_slice", 1, 1, .dtypes = RAMET_INTEGERS, .shape = stretch_shape,
-              .kernel = stretch_kernel, .is_flat = true);
+#define STRETCH_OP(id, name)                                                                                           \
+    RMT_DEFINE_OP(id, name, 1, 1, .dtypes = RAMET_INTEGERS, .shape = stretch_shape, .kernel = stretch_kernel,          \
+                  .is_flat = true)
+STRETCH_OP(RMT_OP_READ_STRETCH, "dynamic_slice");
+STRETCH_OP(RMT_OP_WRITTEN_STRETCH, "dynamic_update");
 
 /* Checks what every public function here takes, and gives the indices in 64 bits. */
 static ramet_tensor *wide_indices(ramet_exec *exec, const char *name, ramet_tensor *x, ramet_tensor *indices,
@@ -177,16 +186,16 @@ ramet_tensor *ramet_take(ramet_exec *exec, ramet_tensor *x, ramet_tensor *indice
         if (i != (size_t)axis) shape[rank++] = x->shape[i];
         else
             for (size_t j = 0; j < indices->rank; j++) shape[rank++] = indices->shape[j];
-    ramet_tensor *taken = ramet_gather(exec, x, laid_along(exec, indices, axis, x->rank), axis);
+    indices = laid_along(exec, indices, axis, x->rank);
+    ramet_tensor *taken = ramet_apply(exec, RMT_OP_TAKE, RMT_TENSORS(x, indices), &axis, 1, NULL);
     return ramet_scope_end(exec, scope, ramet_reshape(exec, taken, shape, rank));
 }
 
-static ramet_tensor *scatter(ramet_exec *exec, rmt_op op, ramet_tensor *x, ramet_tensor *indices, ramet_tensor *updates,
-                             int64_t axis) {
+static ramet_tensor *scatter(ramet_exec *exec, const char *name, rmt_op op, ramet_tensor *x, ramet_tensor *indices,
+                             ramet_tensor *updates, int64_t axis) {
     size_t scope = ramet_scope_begin(exec);
-    indices = wide_indices(exec, op->name, x, indices, &axis);
-    int64_t *shape =
-        indices && rmt_ready(exec, op->name, &updates, 1) ? rmt_scratch_list(exec, x->shape, x->rank) : NULL;
+    indices = wide_indices(exec, name, x, indices, &axis);
+    int64_t *shape = indices && rmt_ready(exec, name, &updates, 1) ? rmt_scratch_list(exec, x->shape, x->rank) : NULL;
     if (!shape) return ramet_scope_end(exec, scope, NULL);
     bool fits = indices->rank == x->rank && updates->rank <= x->rank;
     if (fits) shape[axis] = indices->shape[axis];
@@ -196,7 +205,7 @@ static ramet_tensor *scatter(ramet_exec *exec, rmt_op op, ramet_tensor *x, ramet
         fits = (own == 1 || own == want) && (given == 1 || given == want);
     }
     if (!fits)
-        rmt_exec_report(exec, RAMET_ERR_SHAPE, op->name, "indices of shape %s and updates of shape %s do not fit %s",
+        rmt_exec_report(exec, RAMET_ERR_SHAPE, name, "indices of shape %s and updates of shape %s do not fit %s",
                         RMT_SHAPE_TEXT(indices), RMT_SHAPE_TEXT(updates), RMT_SHAPE_TEXT(x));
     ramet_dtype dtype = ramet_promote(x->dtype, updates->dtype);
     ramet_tensor *inputs[] = {ramet_cast(exec, x, dtype), indices, ramet_cast(exec, updates, dtype)};
@@ -205,24 +214,25 @@ static ramet_tensor *scatter(ramet_exec *exec, rmt_op op, ramet_tensor *x, ramet
 
 ramet_tensor *ramet_scatter(ramet_exec *exec, ramet_tensor *x, ramet_tensor *indices, ramet_tensor *updates,
                             int64_t axis) {
-    return scatter(exec, RMT_OP_SCATTER, x, indices, updates, axis);
+    return scatter(exec, "scatter", RMT_OP_SCATTER, x, indices, updates, axis);
 }
 ramet_tensor *ramet_scatter_add(ramet_exec *exec, ramet_tensor *x, ramet_tensor *indices, ramet_tensor *updates,
                                 int64_t axis) {
-    return scatter(exec, RMT_OP_SCATTER_ADD, x, indices, updates, axis);
+    return scatter(exec, "scatter_add", RMT_OP_SCATTER_ADD, x, indices, updates, axis);
 }
 
 /* The indices of a stretch of the axis, laid along it. */
-static ramet_tensor *stretch(ramet_exec *exec, ramet_tensor *x, ramet_tensor *start, int64_t length, int64_t axis) {
-    if (!(start = wide_indices(exec, RMT_OP_STRETCH->name, x, start, &axis))) return NULL;
-    return laid_along(exec, ramet_apply(exec, RMT_OP_STRETCH, &start, 1, RAMET_LIST(length, x->shape[axis]), NULL),
-                      axis, x->rank);
+static ramet_tensor *stretch(ramet_exec *exec, rmt_op op, ramet_tensor *x, ramet_tensor *start, int64_t length,
+                             int64_t axis) {
+    if (!(start = wide_indices(exec, op->name, x, start, &axis))) return NULL;
+    return laid_along(exec, ramet_apply(exec, op, &start, 1, RAMET_LIST(length, x->shape[axis]), NULL), axis, x->rank);
 }
 
 ramet_tensor *ramet_dynamic_slice(ramet_exec *exec, ramet_tensor *x, ramet_tensor *start, int64_t length,
                                   int64_t axis) {
     size_t scope = ramet_scope_begin(exec);
-    return ramet_scope_end(exec, scope, ramet_gather(exec, x, stretch(exec, x, start, length, axis), axis));
+    return ramet_scope_end(exec, scope,
+                           ramet_gather(exec, x, stretch(exec, RMT_OP_READ_STRETCH, x, start, length, axis), axis));
 }
 
 ramet_tensor *ramet_dynamic_update(ramet_exec *exec, ramet_tensor *x, ramet_tensor *start, ramet_tensor *update,
@@ -233,6 +243,6 @@ ramet_tensor *ramet_dynamic_update(ramet_exec *exec, ramet_tensor *x, ramet_tens
         return rmt_refuse(exec, RAMET_ERR_SHAPE, name, "%s is no stretch of %s", RMT_SHAPE_TEXT(update),
                           RMT_SHAPE_TEXT(x));
     size_t scope = ramet_scope_begin(exec);
-    ramet_tensor *indices = stretch(exec, x, start, update->shape[axis], axis);
-    return ramet_scope_end(exec, scope, ramet_scatter(exec, x, indices, update, axis));
+    ramet_tensor *indices = stretch(exec, RMT_OP_WRITTEN_STRETCH, x, start, update->shape[axis], axis);
+    return ramet_scope_end(exec, scope, scatter(exec, name, RMT_OP_SCATTER, x, indices, update, axis));
 }
