@@ -68,6 +68,14 @@ static bool any_tracked(ramet_tensor *const *tensors, size_t count) {
     return false;
 }
 
+/* If so, a write into `y` would change later runs. */
+static bool shares_captured_memory(const rmt_recording *recording, const ramet_tensor *y) {
+    if (y->references == 1 && y->storage->references == 1) return false;
+    for (size_t i = 0; i < recording->captured.count; i++)
+        if (recording->captured.items[i] && recording->captured.items[i]->storage == y->storage) return true;
+    return false;
+}
+
 ramet_status ramet_program_run(ramet_exec *exec, const ramet_program *program, ramet_tensor *const *inputs,
                                size_t input_count, ramet_tensor **outputs, size_t output_count) {
     if (!program || !outputs) return rmt_exec_fail(exec, RAMET_ERR_ARGUMENT, "program", "it or its outputs are NULL");
@@ -76,6 +84,10 @@ ramet_status ramet_program_run(ramet_exec *exec, const ramet_program *program, r
         return rmt_scope_end_keeping(exec, ramet_scope_begin(exec), outputs, output_count);
     bool taped = !exec->no_grad && (any_tracked(inputs, input_count) ||
                                     any_tracked(recording->captured.items, recording->captured.count));
-    return rmt_run_on_tensors(exec, taped || exec->trace ? &program->plain : &program->fused, inputs,
-                              recording->captured.items, outputs, output_count);
+    size_t scope = ramet_scope_begin(exec);
+    rmt_run_on_tensors(exec, taped || exec->trace ? &program->plain : &program->fused, inputs,
+                       recording->captured.items, outputs, output_count);
+    for (size_t i = 0; i < output_count && exec->status == RAMET_OK; i++)
+        if (shares_captured_memory(recording, outputs[i])) outputs[i] = ramet_copy(exec, outputs[i]);
+    return rmt_scope_end_keeping(exec, scope, outputs, output_count);
 }

@@ -107,3 +107,37 @@ def test_a_function_that_cannot_be_traced_says_why_and_leaves_no_trace_open(f, e
         rt.compile(f)(x)
     x += 1
     assert x.item() == 2
+
+
+TRANSFORMS = {
+    "grad": lambda m, x: m.grad(lambda x: (x * x * x) @ x)(x),
+    "jvp": lambda m, x: m.jvp(lambda x: x**3, (x,), (x,))[1],
+    "jvp's value": lambda m, x: m.jvp(lambda x: x**3, (x,), (x,))[0],
+    "vjp": lambda m, x: m.vjp(lambda x: x**3, x)[1](x)[0],
+}
+
+
+@pytest.mark.parametrize("name", TRANSFORMS)
+def test_a_derivative_that_was_compiled_on_an_untracked_input_can_be_differentiated(name):
+    x, f = np.array([1.0, 2.0, 3.0]), rt.compile(lambda x: TRANSFORMS[name](rt, x))
+    f(x)
+    expected = torch.func.grad(lambda x: TRANSFORMS[name](torch.func, x).sum())(torch.tensor(x))
+    assert_close(rt.grad(lambda x: rt.sum(f(x)))(rt.asarray(x)), expected.numpy())
+
+
+@pytest.mark.parametrize("view", [lambda c: c, lambda c: c[::-1], lambda c: rt.reshape(c, (2, 1)), rt.detach])
+@pytest.mark.parametrize("wrap", [lambda f: f, rt.compile])
+def test_a_write_into_an_output_does_not_reach_later_runs(view, wrap):
+    f, x = wrap(rt.compile(lambda x: (x + 1, view(rt.asarray([5.0, 5.0]))))), rt.ones(2)
+    output = f(x)[1]
+    output += 1
+    assert f(x)[1].numpy().ravel().tolist() == [5, 5]
+
+
+def test_a_captured_output_follows_writes_and_passes_gradients():
+    w = rt.track(rt.asarray([1.0, 2.0]))
+    f = rt.compile(lambda: w)
+    rt.sum(f() * f()).backward()
+    with rt.no_grad():
+        w += w.gradient
+    assert f().tolist() == [3, 6]

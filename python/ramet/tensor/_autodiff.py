@@ -56,9 +56,12 @@ class _Recorded:
         self.outputs, self.gave_one = _several(result), isinstance(result, Tensor)
 
     def hand_out(self, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        """A tape that leads only to our own leaves is cut, or a loop of updates would keep every step's."""
-        records = current_exec().records
-        return tuple(x if records and _has_other_leaves(x, self.inputs) else detach(x) for x in tensors)
+        """A tape that leads only to our own leaves is cut, or a loop of updates would keep every step's.
+        A trace would keep the cut too, though its program may run on tracked inputs."""
+        exec = current_exec()
+        return tuple(
+            x if exec.records and (exec.traces or _has_other_leaves(x, self.inputs)) else detach(x) for x in tensors
+        )
 
     def like_result(self, tensors: Sequence[Tensor]) -> Any:
         return self.hand_out(tensors)[0] if self.gave_one else self.hand_out(tensors)
