@@ -1,5 +1,6 @@
 /* The table's list of rows, and the rows that callers add to it. */
 #include "tensor/core/runtime.h"
+#include "tensor/support.h"
 
 #define AS_ENTRY(id) id,
 const rmt_op rmt_ops[RMT_OP_COUNT] = {RMT_OPS(AS_ENTRY)};
@@ -56,5 +57,6 @@ bool ramet_op_supported(ramet_runtime *runtime, const char *name, ramet_dtype dt
     pthread_mutex_lock(&runtime->lock);
     rmt_op op = find(runtime, name);
     pthread_mutex_unlock(&runtime->lock);
-    return op && rmt_dtype_in(dtype, op->dtypes) && rmt_op_runs_on(op, device);
+    if (op && op->runtime) return rmt_dtype_in(dtype, op->dtypes) && rmt_op_runs_on(op, device);
+    return device == RAMET_DEVICE_CPU && rmt_public_op_takes(name, dtype);
 }

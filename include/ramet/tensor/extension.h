@@ -49,7 +49,8 @@ typedef struct {
 RAMET_API ramet_status ramet_op_register(ramet_runtime *runtime, const ramet_op_definition *definition,
                                          const ramet_op **out, ramet_error *err);
 
-/* Whether the table has an op of this name, the library's or yours, with a kernel for that type and device. */
+/* Whether an op takes tensors of that type on that device, or makes them if it takes none. `name` is that of an op of
+ * yours, or else of a function without its "ramet_", such as "softmax". Indices are integers whatever the type. */
 RAMET_API bool ramet_op_supported(ramet_runtime *runtime, const char *name, ramet_dtype dtype, ramet_device device);
 
 /* Gives the first result. `results` may be NULL, or has room for all of them. */

@@ -37,9 +37,8 @@ ramet_tensor *rmt_chain_inverse(ramet_exec *exec, ramet_tensor *g, ramet_tensor 
 static ramet_tensor *promote_and_apply(ramet_exec *exec, rmt_op op, ramet_tensor *out, ramet_tensor **inputs,
                                        size_t count) {
     if (!rmt_ready(exec, op->name, inputs, count)) return NULL;
-    ramet_dtype first = inputs[0]->dtype, last = inputs[count - 1]->dtype, dtype = ramet_promote(first, last);
-    if (op->dtypes == RAMET_TYPE(RAMET_BOOL)) dtype = RAMET_BOOL;
-    else if (rmt_dtype_in(dtype, RAMET_INTEGERS & ~op->dtypes)) dtype = RAMET_F64;
+    ramet_dtype first = inputs[0]->dtype, last = inputs[count - 1]->dtype;
+    ramet_dtype dtype = rmt_elementwise_type(op, ramet_promote(first, last));
     if (!out && (op == RMT_OP_CONJ || op == RMT_OP_REAL) && !rmt_is_complex(inputs[0])) return inputs[0];
     if (dtype == first && dtype == last) return rmt_apply_into(exec, op, out, inputs, count);
     size_t scope = ramet_scope_begin(exec);

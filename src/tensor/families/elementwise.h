@@ -52,6 +52,12 @@ typedef uint8_t rmt_b8;
 ramet_rule rmt_shape_same, rmt_shape_bool, rmt_shape_real, rmt_shape_complex;
 ramet_rule rmt_run_elementwise;
 
+/* The type to which the public function of a row casts inputs of `dtype`. */
+static inline ramet_dtype rmt_elementwise_type(rmt_op op, ramet_dtype dtype) {
+    if (op->dtypes == RAMET_TYPE(RAMET_BOOL)) return RAMET_BOOL;
+    return rmt_dtype_in(dtype, RAMET_INTEGERS & ~op->dtypes) ? RAMET_F64 : dtype;
+}
+
 /* The gradient `g` through a holomorphic function whose derivative is `slope`, or one over `inverse`. */
 ramet_tensor *rmt_chain(ramet_exec *exec, ramet_tensor *g, ramet_tensor *slope);
 ramet_tensor *rmt_chain_inverse(ramet_exec *exec, ramet_tensor *g, ramet_tensor *inverse);

@@ -1,0 +1,113 @@
+"""ramet_op_supported, against a real call of every op of the headers with every type."""
+
+import re
+from ctypes import c_bool, c_double, c_int, c_int64, c_size_t, c_void_p, sizeof
+from pathlib import Path
+
+import ramet.tensor as rt
+from ramet._abi import lib
+from ramet.tensor._declare import int_array, tensor_array
+from ramet.tensor._exec import current_exec
+from ramet.tensor._library import ramet_equation, ramet_random_key
+
+HEADERS = Path(__file__).parents[2] / "include/ramet/tensor"
+CPU, CUDA = 0, 1
+# These take an exec too, but manage it, move data, or work on other ops.
+NOT_OPS = [
+    *("exec_free", "exec_enter", "exec_leave", "exec_collect", "scope_begin", "scope_end"),
+    *("read", "item", "borrow", "from_dlpack", "to_dlpack", "trace_begin", "trace_end", "program_run", "apply"),
+    *("no_grad_begin", "no_grad_end", "backward", "gradient", "grad", "vjp", "jvp", "has_other_leaves", "einsum_order"),
+]
+
+
+def public_ops():
+    """The parameters of each after the exec, as pairs of a type and a name."""
+    text = "".join(path.read_text() for path in sorted(HEADERS.glob("*.h")))
+    found = dict(re.findall(r"RAMET_API [\w *]*?ramet_(\w+)\(ramet_exec \*exec,? ?([^)]*)\)", text))
+    for kind, inputs in ("UNARY", "ramet_tensor *x"), ("BINARY", "ramet_tensor *a, ramet_tensor *b"):
+        for name in re.findall(r"X\((\w+)\)", re.search(rf"#define RAMET_{kind}_OPS(.*\\\n)*.*", text)[0]):
+            found |= {name: inputs, f"{name}_into": f"ramet_tensor *out, {inputs}"}
+    return {name: re.findall(r"\s*([^,]*?) ?(\w+)(?:,|$)", each) for name, each in found.items() if name not in NOT_OPS}
+
+
+def call(op, parameters, dtype, out=None):
+    """Whether it works on matrices of one element, and if so the type of the tensor that it returns."""
+    held = []
+
+    def ones(shape=(1, 1), dtype=dtype):
+        held.append(rt.ones(shape, dtype=dtype))
+        return held[-1]
+
+    def argument(kind, name):
+        if kind == "ramet_tensor *":
+            if name in ("indices", "start"):
+                held.append(rt.zeros((1, 1), dtype=rt.int64))
+            else:
+                ones((1,) if name == "scales" else () if name == "value" else (1, 1), out if name == "out" else dtype)
+            return c_void_p(held[-1]._pointer)
+        if kind == "const int64_t *":
+            return int_array({"shape": [1, 1], "lengths": [2, 2]}.get(name, [0, 1]))
+        if kind == "int64_t":
+            return c_int64(name in ("step", "stop", "length", "high", "rows", "columns", "count", "rank"))
+        return {
+            "ramet_tensor **": lambda: (c_void_p * 1)(),
+            "ramet_tensor *const *": lambda: tensor_array([ones(), ones()]),
+            "size_t": lambda: c_size_t(1 if name in ("batch", "summed") else 2),
+            "double": lambda: c_double(0.5),
+            "bool": lambda: c_bool(False),
+            "ramet_dtype": lambda: c_int(dtype.value),
+            "ramet_norm": lambda: c_int(0),
+            "ramet_fft_norm": lambda: c_int(0),
+            "ramet_random_key": lambda: ramet_random_key(1, 2),
+            "const void *": lambda: bytes(16),
+            "const char *": lambda: b"ij,jk",
+            "const ramet_equation *": lambda: (ramet_equation * 1)((sizeof(ramet_equation), b"ij,jk")),
+        }[kind]()
+
+    exec, function = current_exec(), lib[f"ramet_{op}"]
+    function.restype = c_void_p
+    arguments = [argument(*each) for each in parameters]
+    scope = c_size_t(lib["ramet_scope_begin"](exec))
+    result = function(exec, *arguments)
+    works = lib["ramet_exec_collect"](exec, None) == 0
+    given = rt.DType(lib["ramet_tensor_dtype"](c_void_p(result))) if works and result else None
+    lib["ramet_scope_end"](exec, scope, None)
+    return works, given
+
+
+def supported(name, dtype, device=CPU):
+    function = lib["ramet_op_supported"]
+    function.restype = c_bool
+    return function(current_exec().runtime._handle, name.encode(), dtype.value, device)
+
+
+def test_an_op_is_supported_where_a_call_works():
+    ops, wrong = public_ops(), {}
+    assert {"gather", "softmax", "solve", "fft", "log2_into", "bitwise_xor", "einsum", "zeros"} <= ops.keys()
+    for name, parameters in ops.items():
+        plain, working = name.removesuffix("_into"), set()
+        for dtype in rt.DType:
+            works, given = call(name, parameters, dtype, call(plain, ops[plain], dtype)[1] or dtype)
+            if works and (name != "random_integers" or given == dtype):
+                working.add(dtype)
+        assert working, name
+        if working != {dtype for dtype in rt.DType if supported(name, dtype)}:
+            wrong[name] = sorted(dtype.name for dtype in set(rt.DType) - working)
+        assert not supported(name, min(working, key=str), CUDA)
+    assert not wrong, "these are the types that calls refuse"
+
+
+def test_only_public_names_are_supported():
+    for name in (
+        "",
+        "soft",
+        "softmax_into",
+        "where_into",
+        "_into",
+        "sum prod",
+        "linear",
+        "recurrence",
+        "take_along_axis",
+        *NOT_OPS,
+    ):
+        assert not supported(name, rt.float32), name
