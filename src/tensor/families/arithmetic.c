@@ -61,13 +61,17 @@ RMT_FLOAT_LOOPS(2, power, pow(a, b))
 RMT_COMPLEX_LOOPS(2, power, complex_power(a, b))
 RMT_LOOP(2, power, u64, u64, whole_power(a, b))
 RMT_LOOP(2, power, i64, i64, b < 0 && a != 1 && a != -1 ? 0 : whole_power((uint64_t)a, (uint64_t)b))
-RMT_DERIVATIVE(power_derivative,
-               rmt_chain(exec, g,
-                         index ? ramet_multiply(exec, y, ramet_log(exec, rmt_unless_zero(exec, x[0])))
-                               : ramet_multiply(exec, x[1],
-                                                ramet_pow(exec, x[0],
-                                                          ramet_subtract(exec, rmt_unless_zero(exec, x[1]),
-                                                                         rmt_scalar_like(exec, y, 1))))))
+
+/* p x^(p - 1). Where that would be zero times infinity, one stands in for x; elsewhere it would spoil the slope in p.
+ */
+static ramet_tensor *power_slope(ramet_exec *exec, ramet_tensor *x, ramet_tensor *p) {
+    ramet_tensor *one = rmt_scalar_like(exec, x, 1);
+    ramet_tensor *is_safe = ramet_logical_or(exec, p, ramet_isfinite(exec, ramet_reciprocal(exec, x)));
+    return ramet_multiply(exec, p, ramet_pow(exec, ramet_where(exec, is_safe, x, one), ramet_subtract(exec, p, one)));
+}
+RMT_DERIVATIVE(power_derivative, rmt_chain(exec, g,
+                                           index ? ramet_multiply(exec, y, ramet_log(exec, rmt_unless_zero(exec, x[0])))
+                                                 : power_slope(exec, x[0], x[1])))
 RMT_DEFINE_OP(RMT_OP_POW, "pow", 2, 2,
               RMT_ELEMENTWISE(RAMET_NUMBERS, rmt_shape_same, RMT_FOR_INEXACT(power), RMT_FOR_INTEGERS(power)),
               .derivative = power_derivative, .sample = {"2x3 3", .low = 0.5, .high = 2});

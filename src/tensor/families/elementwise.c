@@ -34,6 +34,18 @@ ramet_tensor *rmt_chain_inverse(ramet_exec *exec, ramet_tensor *g, ramet_tensor 
     return ramet_divide(exec, g, ramet_conj(exec, inverse));
 }
 
+/* No type holds both a u64 and a signed integer. They compare as u64, but a negative one compares as it does with 0. */
+static ramet_tensor *compare_mixed_signs(ramet_exec *exec, rmt_op op, ramet_tensor *out, ramet_tensor **inputs) {
+    size_t scope = ramet_scope_begin(exec), side = inputs[0]->dtype == RAMET_U64;
+    ramet_tensor *as_unsigned = rmt_apply_into(
+        exec, op, NULL,
+        (ramet_tensor *[]){ramet_cast(exec, inputs[0], RAMET_U64), ramet_cast(exec, inputs[1], RAMET_U64)}, 2);
+    inputs[!side] = rmt_scalar_like(exec, inputs[side], 0);
+    ramet_tensor *choices[] = {ramet_less(exec, inputs[side], inputs[!side]), rmt_apply_into(exec, op, NULL, inputs, 2),
+                               as_unsigned};
+    return rmt_scope_end_into(exec, scope, rmt_apply_into(exec, RMT_OP_WHERE, out, choices, 3), out);
+}
+
 static ramet_tensor *promote_and_apply(ramet_exec *exec, rmt_op op, ramet_tensor *out, ramet_tensor **inputs,
                                        size_t count) {
     if (!rmt_ready(exec, op->name, inputs, count)) return NULL;
@@ -41,6 +53,9 @@ static ramet_tensor *promote_and_apply(ramet_exec *exec, rmt_op op, ramet_tensor
     ramet_dtype dtype = rmt_elementwise_type(op, ramet_promote(first, last));
     if (!out && (op == RMT_OP_CONJ || op == RMT_OP_REAL) && !rmt_is_complex(inputs[0])) return inputs[0];
     if (dtype == first && dtype == last) return rmt_apply_into(exec, op, out, inputs, count);
+    if (count == 2 && op->shape == rmt_shape_bool && dtype == RAMET_F64 && rmt_dtype_in(first, RAMET_INTEGERS) &&
+        rmt_dtype_in(last, RAMET_INTEGERS))
+        return compare_mixed_signs(exec, op, out, inputs);
     size_t scope = ramet_scope_begin(exec);
     for (size_t i = 0; i < count; i++) inputs[i] = ramet_cast(exec, inputs[i], dtype);
     return rmt_scope_end_into(exec, scope, rmt_apply_into(exec, op, out, inputs, count), out);

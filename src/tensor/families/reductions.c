@@ -1,12 +1,13 @@
 /* Reductions. A row's parameters are its result's shape, with 1 for each reduced axis. */
 #include "tensor/families/elementwise.h"
 
-/* Folds the input into the result. A run that goes to one element is halved down to blocks, which keeps sums accurate.
- */
+enum { BLOCK = 256 }; /* The most terms that are added one after another. More are halved, to keep sums accurate. */
+
+/* Folds a run of the input into the result. */
 #define FOLD_LOOP(name, type, e)                                                                                       \
     static inline rmt_##type name##_##type##_two(rmt_##type a, rmt_##type b) { return e; }                             \
     static rmt_##type name##_##type##_run(const rmt_##type *x, ptrdiff_t step, ptrdiff_t count) {                      \
-        if (count > 256)                                                                                               \
+        if (count > BLOCK)                                                                                             \
             return name##_##type##_two(name##_##type##_run(x, step, count / 2),                                        \
                                        name##_##type##_run(x + count / 2 * step, step, count - count / 2));            \
         rmt_##type total = x[0];                                                                                       \
@@ -52,8 +53,50 @@ static ramet_status reduce_shape(ramet_call *call) {
     return ramet_call_result(call, x->dtype, call->params, x->rank);
 }
 
+/* How many runs of the iterator reach each element of `y`, and the outermost axis that they lie along. */
+static size_t count_runs(const ramet_tensor *y, const ramet_tensor *x, size_t *outermost) {
+    size_t runs = 1, inner = x->rank;
+    bool in_run = true;
+    for (size_t i = x->rank; i--;) {
+        if (x->shape[i] == 1) continue;
+        bool is_reduced = y->shape[i] == 1;
+        in_run = in_run && is_reduced && (inner == x->rank || x->strides[i] == x->strides[inner] * x->shape[inner]);
+        if (is_reduced && !in_run) runs *= (size_t)x->shape[i], *outermost = i;
+        inner = i;
+    }
+    return runs;
+}
+
+/* Sets `y` to the sum of `x`, halving the axes that the loop cannot see. The shape of `x` is changed and put back. */
+static void sum_by_halves(ramet_exec *exec, const ramet_tensor *y, ramet_tensor *x) {
+    rmt_loop *loop = RMT_OP_SUM->loops[x->dtype];
+    size_t axis = 0;
+    if (count_runs(y, x, &axis) <= BLOCK) {
+        memset(y->data, 0, y->size * rmt_dtype_size(y->dtype));
+        rmt_iterate(exec, (const ramet_tensor *[]){y, x}, 2, 1, loop, NULL);
+        return;
+    }
+    size_t scope = ramet_scope_begin(exec);
+    const ramet_tensor *rest = rmt_empty(exec, y->dtype, y->shape, y->rank);
+    if (rest) {
+        int64_t length = x->shape[axis], offset = length / 2 * x->strides[axis] * (int64_t)rmt_dtype_size(x->dtype);
+        x->shape[axis] = length / 2;
+        sum_by_halves(exec, y, x);
+        x->shape[axis] = length - length / 2, x->data += offset;
+        sum_by_halves(exec, rest, x);
+        x->shape[axis] = length, x->data -= offset;
+        if (exec->status == RAMET_OK) rmt_iterate(exec, (const ramet_tensor *[]){y, rest}, 2, 1, loop, NULL);
+    }
+    ramet_scope_end(exec, scope, NULL);
+}
+
 static ramet_status reduce_kernel(ramet_call *call) {
     const ramet_tensor *x = call->inputs[0], *y = call->results[0];
+    if (call->op == RMT_OP_SUM && x->size > BLOCK) {
+        ramet_tensor part = {.data = x->data, .dtype = x->dtype, .rank = x->rank, .strides = x->strides};
+        if ((part.shape = rmt_scratch_list(call->exec, x->shape, x->rank))) sum_by_halves(call->exec, y, &part);
+        return call->exec->status;
+    }
     if (has_identity(call->op)) rmt_fill(call->exec, y, call->op == RMT_OP_PROD);
     else
         rmt_convert(call->exec, y,
@@ -63,31 +106,43 @@ static ramet_status reduce_kernel(ramet_call *call) {
     return RAMET_OK;
 }
 
-static ramet_tensor *reduce_like(const ramet_call *call, rmt_op op, ramet_tensor *x) {
-    return ramet_apply(call->exec, op, &x, 1, call->params, call->param_count, NULL);
-}
-
 RMT_DERIVATIVE(sum_derivative, ramet_broadcast_to(exec, g, x[0]->shape, x[0]->rank))
 
-/* The product of the other factors. Zeros are kept out of the division, and are counted instead: one other zero is a
- * factor like any, and two leave nothing of the first two derivatives. */
-static ramet_tensor *prod_derivative(const ramet_call *call, ramet_tensor *const *gradients, size_t index) {
-    ramet_exec *exec = call->exec;
-    ramet_tensor *x = call->inputs[index], *zero = rmt_scalar_like(exec, x, 0);
-    ramet_tensor *nonzero = rmt_unless_zero(exec, x), *zeros = ramet_where(exec, x, zero, x);
-    ramet_tensor *is_zero = ramet_cast(exec, ramet_logical_not(exec, x), RAMET_I64);
-    ramet_tensor *other_zeros = ramet_subtract(exec, reduce_like(call, RMT_OP_SUM, is_zero), is_zero);
-    ramet_tensor *lone = ramet_subtract(exec, reduce_like(call, RMT_OP_SUM, zeros), zeros);
-    lone = ramet_where(exec, ramet_equal(exec, other_zeros, ramet_scalar(exec, RAMET_I64, 1)), lone, zero);
-    ramet_tensor *others = ramet_divide(exec, reduce_like(call, RMT_OP_PROD, nonzero), nonzero);
-    return rmt_chain(exec, gradients[0], ramet_where(exec, other_zeros, ramet_multiply(exec, others, lone), others));
+/* The product of what comes before each element of its row. */
+static ramet_tensor *products_before(ramet_exec *exec, ramet_tensor *rows) {
+    ramet_tensor *padded = ramet_pad_with(exec, rows, 1, 1, 0, rmt_scalar_like(exec, rows, 1));
+    return ramet_cumulative_prod(exec, ramet_slice(exec, padded, 1, 0, -1, 1), 1);
 }
 
-/* Ties share the gradient. */
+/* The product of the other factors: those before times those after, in double precision for its range. Nothing is
+ * divided, so zeros need no care in a derivative of any order. */
+static ramet_tensor *prod_derivative(const ramet_call *call, ramet_tensor *const *gradients, size_t index) {
+    ramet_exec *exec = call->exec;
+    ramet_tensor *x = call->inputs[index];
+    if (x->size <= call->results[0]->size) return x->size ? gradients[0] : NULL;
+    int64_t *order = rmt_scratch(exec, 2 * x->rank, sizeof *order), count = (int64_t)call->results[0]->size;
+    if (!order) return NULL;
+    int64_t *places = order + x->rank, front = 0, back = (int64_t)x->rank;
+    for (size_t i = 0; i < x->rank; i++) {
+        places[i] = call->params[i] == 1 ? --back : front++;
+        order[places[i]] = (int64_t)i;
+    }
+    ramet_tensor *moved = ramet_permute(exec, ramet_cast(exec, x, ramet_promote(x->dtype, RAMET_F64)), order, x->rank);
+    if (!moved) return NULL;
+    ramet_tensor *rows = ramet_reshape(exec, moved, RAMET_LIST(count, (int64_t)x->size / count));
+    ramet_tensor *after = ramet_flip(exec, products_before(exec, ramet_flip(exec, rows, RAMET_LIST(1))), RAMET_LIST(1));
+    ramet_tensor *others = ramet_multiply(exec, products_before(exec, rows), after);
+    return rmt_chain(exec, gradients[0],
+                     ramet_permute(exec, ramet_reshape(exec, others, moved->shape, x->rank), places, x->rank));
+}
+
+/* Ties share the gradient. A half cannot count them. */
 static ramet_tensor *extreme_derivative(const ramet_call *call, ramet_tensor *const *gradients, size_t index) {
     ramet_exec *exec = call->exec;
-    ramet_tensor *x = call->inputs[index], *wins = ramet_cast(exec, ramet_equal(exec, x, call->results[0]), x->dtype);
-    return ramet_multiply(exec, wins, ramet_divide(exec, gradients[0], reduce_like(call, RMT_OP_SUM, wins)));
+    ramet_tensor *x = call->inputs[index];
+    ramet_tensor *wins = ramet_cast(exec, ramet_equal(exec, x, call->results[0]), ramet_promote(x->dtype, RAMET_F32));
+    ramet_tensor *ties = ramet_apply(exec, RMT_OP_SUM, &wins, 1, call->params, call->param_count, NULL);
+    return ramet_multiply(exec, wins, ramet_divide(exec, gradients[0], ties));
 }
 
 #define REDUCTION(id, name, set, rule, ...)                                                                            \

@@ -2,6 +2,7 @@
 #include "tensor/linalg/linalg.h"
 
 #include <complex.h>
+#include <float.h>
 #include <math.h>
 
 /* A determinant as a sign, a fraction and a power of two, none of which can overflow. */
@@ -82,13 +83,25 @@ static ramet_status slope_shape(ramet_call *call) {
     return ramet_call_result(call, call->inputs[0]->dtype, call->inputs[0]->shape, call->inputs[0]->rank);
 }
 
+/* Whether the real and imaginary parts of `x` are finite, and the larger of each pair is `least` or more in size. */
+static bool is_in_range(ramet_exec *exec, ramet_tensor *x, double least) {
+    x = ramet_contiguous(exec, ramet_cast(exec, x, RAMET_C128));
+    for (size_t i = 0; x && i < x->size; i++) {
+        double complex z = ((const double complex *)x->data)[i];
+        if (!isfinite(creal(z)) || !isfinite(cimag(z)) || (fabs(creal(z)) < least && fabs(cimag(z)) < least))
+            return false;
+    }
+    return x;
+}
+
+/* The determinant times the inverse, unless either is out of range, which the cofactors need not be. */
 static ramet_status slope_kernel(ramet_call *call) {
     ramet_exec *exec = call->exec;
-    ramet_tensor *det = rmt_apply_into(exec, RMT_OP_DET, NULL, call->inputs, 3);
-    double zeros = ramet_item(exec, ramet_sum(exec, ramet_logical_not(exec, det), RAMET_ALL_AXES, false));
-    const ramet_tensor *y =
-        zeros > 0 ? singular_slope(exec, call->inputs[0])
-                  : ramet_multiply(exec, per_matrix(exec, ramet_conj(exec, det)), inverse_adjoint(exec, call->inputs));
+    ramet_tensor *a = call->inputs[0], *det = rmt_apply_into(exec, RMT_OP_DET, NULL, call->inputs, 3), *y = NULL;
+    if (is_in_range(exec, det, rmt_real_dtype(a->dtype) == RAMET_F32 ? FLT_MIN : DBL_MIN))
+        y = ramet_multiply(exec, per_matrix(exec, ramet_conj(exec, det)), inverse_adjoint(exec, call->inputs));
+    if (!y || !is_in_range(exec, y, 0))
+        y = singular_slope(exec, ramet_cast(exec, a, ramet_promote(a->dtype, RAMET_F64)));
     if (y) rmt_convert(exec, call->results[0], y);
     return exec->status;
 }
