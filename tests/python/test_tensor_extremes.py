@@ -103,3 +103,9 @@ def test_unsigned_and_signed_integers_compare_exactly(compare):
 def test_a_comparison_of_mixed_signs_is_named_when_shapes_differ():
     with pytest.raises(ramet.Error, match="less"):
         rt.less(rt.zeros(2, dtype=rt.uint64), rt.zeros(3, dtype=rt.int64))
+
+
+@pytest.mark.parametrize(("dtype", "size"), [("float32", 1e30), ("float32", 1e-30), ("float16", 300)])
+def test_the_gradient_of_an_angle_needs_no_square_in_range(dtype, size):
+    gradient = rt.grad(lambda x: rt.atan2(x[0], x[1]))(rt.asarray(np.full(2, size, dtype)))
+    assert_relatively_close(gradient, [0.5 / size, -0.5 / size], 4 * np.finfo(dtype).eps)

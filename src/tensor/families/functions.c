@@ -71,9 +71,12 @@ RMT_DERIVATIVE(erf_derivative,
 RMT_DEFINE_OP(RMT_OP_ERF, "erf", 1, 1, REAL(error), .derivative = erf_derivative, .sample = {"4"});
 
 RMT_FLOAT_LOOPS(2, angle, atan2(a, b))
-RMT_DERIVATIVE(angle_derivative, TIMES(ramet_divide(exec, index ? ramet_negative(exec, x[0]) : x[1],
-                                                    rmt_unless_zero(exec, ramet_add(exec, ramet_square(exec, x[0]),
-                                                                                    ramet_square(exec, x[1]))))))
+/* Divides by the radius twice, since its square may be out of range. */
+static ramet_tensor *angle_slope(ramet_exec *exec, ramet_tensor *side, ramet_tensor *const *x) {
+    ramet_tensor *radius = rmt_unless_zero(exec, ramet_hypot(exec, x[0], x[1]));
+    return ramet_divide(exec, ramet_divide(exec, side, radius), radius);
+}
+RMT_DERIVATIVE(angle_derivative, TIMES(angle_slope(exec, index ? ramet_negative(exec, x[0]) : x[1], x)))
 RMT_DEFINE_OP(RMT_OP_ATAN2, "atan2", 2, 2, REAL(angle), .derivative = angle_derivative,
               .sample = {"2x3 3", .low = 0.5, .high = 2});
 

@@ -71,7 +71,7 @@ static ramet_tensor *regular_inverse_adjoint(ramet_exec *exec, ramet_tensor *con
  * product of the other singular values stands in for det / s. */
 static ramet_tensor *singular_slope(ramet_exec *exec, ramet_tensor *a) {
     ramet_tensor *u, *s, *vh;
-    ramet_svd(exec, a, false, &u, &s, &vh);
+    if (ramet_svd(exec, a, false, &u, &s, &vh) != RAMET_OK) return NULL;
     ramet_tensor *factors = ramet_where(exec, ramet_eye(exec, RAMET_BOOL, rmt_width(a), rmt_width(a)),
                                         rmt_scalar_like(exec, s, 1), rmt_as_row(exec, s));
     ramet_tensor *others = rmt_as_row(exec, ramet_prod(exec, factors, RAMET_LIST(-1), false));
