@@ -41,8 +41,8 @@ LOGICAL(RMT_OP_LOGICAL_NOT, logical_not, 1, !a);
     RMT_LOOP(1, test_##name, b8, f64, e)                                                                               \
     RMT_LOOP(1, test_##name, b8, c64, e)                                                                               \
     RMT_LOOP(1, test_##name, b8, c128, e)                                                                              \
-        RMT_DEFINE_OP(id, #name, 1, 1, RMT_ELEMENTWISE(RAMET_INEXACT, rmt_shape_bool, RMT_FOR_INEXACT(test_##name)),   \
-                      .is_flat = true)
+    RMT_DEFINE_OP(id, #name, 1, 1, RMT_ELEMENTWISE(RAMET_INEXACT, rmt_shape_bool, RMT_FOR_INEXACT(test_##name)),       \
+                  .is_flat = true)
 CLASS(RMT_OP_ISNAN, isnan, isnan(creal(a)) || isnan(cimag(a)));
 CLASS(RMT_OP_ISINF, isinf, isinf(creal(a)) || isinf(cimag(a)));
 CLASS(RMT_OP_ISFINITE, isfinite, isfinite(creal(a)) && isfinite(cimag(a)));
