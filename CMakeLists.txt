@@ -60,7 +60,9 @@ target_compile_definitions(ramet_tensor_objects PRIVATE RMT_VERSION="${PROJECT_V
 target_link_libraries(ramet_tensor_objects PUBLIC PkgConfig::TENSOR_DEPS Threads::Threads ${CMAKE_DL_LIBS} m)
 add_library(ramet_tensor SHARED)
 target_link_libraries(ramet_tensor PUBLIC ramet_tensor_objects)
-target_link_options(ramet_tensor PRIVATE LINKER:--no-undefined)
+if(NOT RAMET_SANITIZE) # clang leaves a sanitizer's runtime to the program.
+  target_link_options(ramet_tensor PRIVATE LINKER:--no-undefined)
+endif()
 
 add_library(ramet_objects OBJECT ${sources})
 target_include_directories(ramet_objects PUBLIC include PRIVATE src)
