@@ -109,3 +109,8 @@ def test_a_comparison_of_mixed_signs_is_named_when_shapes_differ():
 def test_the_gradient_of_an_angle_needs_no_square_in_range(dtype, size):
     gradient = rt.grad(lambda x: rt.atan2(x[0], x[1]))(rt.asarray(np.full(2, size, dtype)))
     assert_relatively_close(gradient, [0.5 / size, -0.5 / size], 4 * np.finfo(dtype).eps)
+
+
+def test_the_magnitude_of_a_complex_number_neither_overflows_nor_underflows():
+    z = np.array([3e-200 + 4e-200j, 3e200 - 4e200j, 3 + 4j, 0, complex(np.inf, np.nan)])
+    np.testing.assert_allclose(rt.abs(rt.asarray(z)).numpy(), np.abs(z), rtol=1e-15)

@@ -95,8 +95,14 @@ EXTREME(RMT_OP_MINIMUM, minimum, a < b);
 #define PART_LOOPS(name, e) RMT_LOOP(1, name, f32, c64, e) RMT_LOOP(1, name, f64, c128, e)
 #define PART(name) RMT_ELEMENTWISE(RAMET_NUMBERS, rmt_shape_real, RMT_FOR_INEXACT(name), RMT_FOR_WRAPPING(name))
 
+/* cabs is slow because it guards against overflow and underflow, which few numbers are near. */
+static inline double modulus(double _Complex z) {
+    double squares = creal(z) * creal(z) + cimag(z) * cimag(z);
+    return squares > 0x1p-900 && squares < 0x1p900 ? sqrt(squares) : cabs(z);
+}
+
 RMT_FLOAT_LOOPS(1, magnitude, fabs(a))
-PART_LOOPS(magnitude, fabs(a))
+PART_LOOPS(magnitude, modulus(a))
 RMT_LOOP(1, magnitude, i64, i64, a < 0 ? -(uint64_t)a : (uint64_t)a)
 RMT_LOOP(1, magnitude, u64, u64, a)
 RMT_DERIVATIVE(magnitude_derivative, ramet_multiply(exec, g, ramet_sign(exec, x[0])))
