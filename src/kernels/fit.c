@@ -1,5 +1,6 @@
 /* The usual scale maps a block's largest weight to the end of the integer range. One a little larger or smaller often
- * lets the other weights round better, so several are tried, each refined by least squares.
+ * lets the other weights round better, so several are tried, each refined by least squares. An error counts in
+ * proportion to its weight's magnitude, since clipping a large weight harms a model more than plain squares say.
  *
  * Every inner loop runs across the blocks, which compilers vectorise without changing a bit. */
 #include "kernels/fit.h"
@@ -26,8 +27,9 @@ void rmt_fit_blocks(float weights[RMT_BLOCK][RMT_FIT_LANES], unsigned bits, floa
         EACH_LANE(i) factors[i] = (least + stretches[s]) / peaks[i];
         for (size_t k = 0; k < RMT_BLOCK; k++) EACH_LANE(i) {
                 float q = nearest(weights[k][i] * factors[i], least, most);
-                cross[i] += weights[k][i] * q;
-                squares[i] += q * q;
+                float counted = q * fabsf(weights[k][i]);
+                cross[i] += counted * weights[k][i];
+                squares[i] += counted * q;
             }
         EACH_LANE(i) { /* The best scale captures most of the block's energy. Zeros keep a scale of 0, and damage gives
                           NaN. */
