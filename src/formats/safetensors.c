@@ -106,34 +106,14 @@ static ramet_status map_files(rmt_package *package, ramet_error *err) {
     return rmt_within(err, status, "%s", package->path);
 }
 
-ramet_status rmt_safetensors_open(rmt_package *package, rmt_safetensors *out, ramet_error *err) {
-    *out = (rmt_safetensors){.path = package->path};
-    RMT_TRY(map_files(package, err));
-    for (size_t i = 0; i < package->files.count; i++) {
-        const rmt_file *file = &package->files.items[i];
-        ramet_status status = read_header(out, file, err);
-        RMT_TRY(rmt_within(err, status, "%s", file->path));
-    }
-    if (!out->tensors.count) return rmt_fail(err, RAMET_ERR_FORMAT, "%s: holds no tensors", out->path);
-    tensor *tensors = out->tensors.items;
-    qsort(tensors, out->tensors.count, sizeof *tensors, compare_names);
-    for (size_t i = 1; i < out->tensors.count; i++)
-        if (compare_names(&tensors[i - 1], &tensors[i]) == 0)
-            return rmt_fail(err, RAMET_ERR_FORMAT, "%s: tensor '%.200s' is in two shards", out->path, tensors[i].name);
-    return RAMET_OK;
-}
-
-void rmt_safetensors_close(rmt_safetensors *checkpoint) {
-    rmt_free(checkpoint->tensors.items);
-    rmt_arena_free(&checkpoint->arena);
-}
-
 static const tensor *find(const rmt_safetensors *checkpoint, const char *name) {
     return bsearch(&(tensor){.name = name}, checkpoint->tensors.items, checkpoint->tensors.count, sizeof(tensor),
                    compare_names);
 }
 
-bool rmt_safetensors_has(const rmt_safetensors *checkpoint, const char *name) { return find(checkpoint, name) != NULL; }
+static bool has(const rmt_tensors *tensors, const char *name) {
+    return find((const rmt_safetensors *)tensors, name) != NULL;
+}
 
 typedef struct {
     char text[MAX_RANK * 24];
@@ -163,10 +143,41 @@ static ramet_status describe(const tensor *found, size_t rows, size_t depth, rmt
     return RAMET_OK;
 }
 
-ramet_status rmt_safetensors_get(const rmt_safetensors *checkpoint, const char *name, size_t rows, size_t depth,
-                                 rmt_stored *out, ramet_error *err) {
+static ramet_status get(const rmt_tensors *tensors, const char *name, size_t rows, size_t depth, rmt_stored *out,
+                        ramet_error *err) {
+    const rmt_safetensors *checkpoint = (const rmt_safetensors *)tensors;
     const tensor *found = find(checkpoint, name);
     if (!found) return rmt_fail(err, RAMET_ERR_FORMAT, "%s: tensor '%s' is missing", checkpoint->path, name);
     ramet_status status = describe(found, rows, depth, out, err);
     return rmt_within(err, status, "%s: tensor '%s'", found->path, name);
+}
+
+ramet_status rmt_safetensors_open(rmt_package *package, rmt_safetensors *out, ramet_error *err) {
+    *out = (rmt_safetensors){.access = {has, get}, .path = package->path};
+    RMT_TRY(map_files(package, err));
+    for (size_t i = 0; i < package->files.count; i++) {
+        const rmt_file *file = &package->files.items[i];
+        ramet_status status = read_header(out, file, err);
+        RMT_TRY(rmt_within(err, status, "%s", file->path));
+    }
+    if (!out->tensors.count) return rmt_fail(err, RAMET_ERR_FORMAT, "%s: holds no tensors", out->path);
+    tensor *tensors = out->tensors.items;
+    qsort(tensors, out->tensors.count, sizeof *tensors, compare_names);
+    for (size_t i = 1; i < out->tensors.count; i++)
+        if (compare_names(&tensors[i - 1], &tensors[i]) == 0)
+            return rmt_fail(err, RAMET_ERR_FORMAT, "%s: tensor '%.200s' is in two shards", out->path, tensors[i].name);
+    return RAMET_OK;
+}
+
+void rmt_safetensors_close(rmt_safetensors *checkpoint) {
+    rmt_free(checkpoint->tensors.items);
+    rmt_arena_free(&checkpoint->arena);
+}
+
+ramet_status rmt_read_checkpoint(rmt_package *package, rmt_graph *graph) {
+    rmt_safetensors checkpoint;
+    ramet_status status = rmt_safetensors_open(package, &checkpoint, graph->err);
+    if (status == RAMET_OK) status = rmt_build_family(package, &checkpoint.access, graph);
+    rmt_safetensors_close(&checkpoint);
+    return status;
 }

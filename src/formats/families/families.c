@@ -1,6 +1,5 @@
 /* The table of families, and the way from a checkpoint to one of them. */
 #include "formats/families/family.h"
-#include "formats/readers.h"
 
 static const struct {
     const char *model_type;
@@ -25,19 +24,11 @@ static ramet_status find_family(const json_object *config, rmt_family **family, 
     return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "architecture '%.60s' is not supported", type);
 }
 
-ramet_status rmt_read_checkpoint(rmt_package *package, rmt_graph *graph) {
+ramet_status rmt_build_family(rmt_package *package, const rmt_tensors *tensors, rmt_graph *graph) {
     rmt_family *family = NULL;
-    ramet_status status = find_family(package->config, &family, graph->err);
-    RMT_TRY(rmt_within(graph->err, status, "%s/config.json", package->folder));
-
-    rmt_safetensors tensors;
-    status = rmt_safetensors_open(package, &tensors, graph->err);
-    if (status == RAMET_OK) {
-        rmt_builder builder = {.package = package, .tensors = &tensors, .graph = graph};
-        graph->output = family(&builder);
-        status = graph->status;
-        if (!builder.file_named) status = rmt_within(graph->err, status, "%s/config.json", package->folder);
-    }
-    rmt_safetensors_close(&tensors);
-    return status;
+    rmt_builder builder = {.package = package, .tensors = tensors, .graph = graph};
+    graph->status = find_family(package->config, &family, graph->err);
+    if (graph->status == RAMET_OK) graph->output = family(&builder);
+    return builder.file_named ? graph->status
+                              : rmt_within(graph->err, graph->status, "%s/config.json", package->folder);
 }

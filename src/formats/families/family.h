@@ -5,13 +5,13 @@
 #ifndef RMT_FORMATS_FAMILY_H
 #define RMT_FORMATS_FAMILY_H
 
-#include "formats/safetensors.h"
+#include "formats/tensors.h"
 
 enum { RMT_MAX_LAYERS = 1 << 10 };
 
 typedef struct {
     rmt_package *package;
-    const rmt_safetensors *tensors;
+    const rmt_tensors *tensors;
     rmt_graph *graph;
     char scope[64];  /* What the names of tensors start with, such as "model.layers.3.". */
     bool file_named; /* The failure's message says already which file is at fault. */

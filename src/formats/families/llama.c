@@ -19,7 +19,7 @@ rmt_node *rmt_family_llama(rmt_builder *builder) {
     rmt_part_rotary_angles(builder, &attention);
 
     /* Of two tied tensors a checkpoint may keep either. */
-    bool only_head = tied && !rmt_safetensors_has(builder->tensors, "model.embed_tokens.weight");
+    bool only_head = tied && !builder->tensors->has(builder->tensors, "model.embed_tokens.weight");
     rmt_node *table = rmt_part_weight(builder, only_head ? "lm_head" : "model.embed_tokens", vocabulary, width);
     rmt_node *head = tied ? table : rmt_part_weight(builder, "lm_head", vocabulary, width);
     rmt_node *tokens = rmt_emit(graph, RMT_OP_INPUT, .attributes.input = RMT_INPUT_TOKENS);

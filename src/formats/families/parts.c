@@ -18,7 +18,7 @@ static rmt_node *parameter(rmt_builder *builder, const char *module, const char 
     char name[160];
     snprintf(name, sizeof name, "%s%s.%s", builder->scope, module, kind);
     rmt_stored stored = {0};
-    graph->status = rmt_safetensors_get(builder->tensors, name, rows, depth, &stored, graph->err);
+    graph->status = builder->tensors->get(builder->tensors, name, rows, depth, &stored, graph->err);
     builder->file_named = graph->status != RAMET_OK;
     rmt_node *constant = rmt_emit(graph, RMT_OP_CONSTANT, .attributes.stored = stored);
     if (constant && !(constant->name = rmt_arena_text(&graph->arena, name, strlen(name))))
