@@ -6,7 +6,7 @@
 build_packages=(
     ca-certificates cmake gcc libc6-dev ninja-build pkg-config
     libcurl4-openssl-dev libedit-dev libjson-c-dev libnanopb-dev libonig-dev libutf8proc-dev libxxhash-dev libyajl-dev
-    libdlpack-dev libopenblas-dev nettle-dev
+    libdlpack-dev libmicrohttpd-dev libopenblas-dev nettle-dev
 )
 
 fail() {

@@ -2,6 +2,7 @@
 #ifndef RAMET_GENERATE_H
 #define RAMET_GENERATE_H
 
+#include "ramet/grammar.h"
 #include "ramet/session.h"
 
 #include <math.h>
@@ -28,6 +29,17 @@ typedef struct {
     float value;
 } ramet_token_value;
 
+/* A chat's answer is told apart into reasoning, text and tool calls, in the way that the model's template writes them.
+ * In a result each part is whole. An event has pieces, and those with one `index` join to that part. */
+typedef enum { RAMET_PART_TEXT = 0, RAMET_PART_REASONING = 1, RAMET_PART_CALL = 2 } ramet_part_kind;
+typedef struct {
+    ramet_part_kind kind;
+    uint32_t index;        /* Among all the answer's parts. It never goes back. */
+    const char *id, *name; /* Of a call, in each of its pieces; else NULL. */
+    const char *text;      /* Of a call: its arguments, as a JSON object. In a result a NUL follows it. */
+    size_t text_size;
+} ramet_part;
+
 /* Sent for each new token. Everything in it is borrowed for the time of the callback. */
 typedef struct {
     uint32_t struct_size;
@@ -40,10 +52,23 @@ typedef struct {
     size_t text_size;
     const ramet_token_value *top_logprobs;
     size_t top_logprob_count;
+    const ramet_part *parts; /* Pieces of every kind. `text` is those of RAMET_PART_TEXT. */
+    size_t part_count;
 } ramet_token_event;
 
 /* Runs on the thread that made the call, while the engine holds no lock. Returning false cancels the turn. */
 typedef bool (*ramet_token_fn)(void *user, const ramet_token_event *event);
+
+/* Sent once when a turn has been accepted, before it waits for the model, and then as its prompt is computed. */
+typedef struct {
+    uint32_t struct_size;
+    uint32_t choice;
+    size_t prompt_tokens;
+    size_t done_tokens; /* Found in the cache or computed. 0 in the first event. */
+} ramet_prompt_event;
+
+/* As ramet_token_fn. */
+typedef bool (*ramet_prompt_fn)(void *user, const ramet_prompt_event *event);
 
 #define RAMET_UNSET (-1)     /* For an integer option. */
 #define RAMET_UNSET_REAL NAN /* For a real one. */
@@ -52,7 +77,7 @@ typedef bool (*ramet_token_fn)(void *user, const ramet_token_event *event);
  * top-p, min-p and typical-p, in that order. */
 typedef struct {
     uint32_t struct_size;
-    uint32_t flags;     /* For chat: RAMET_TEXT_ALLOW_CONTROL. For both: RAMET_GENERATE_IGNORE_END. */
+    uint32_t flags;     /* RAMET_GENERATE_*, and for chat RAMET_TEXT_ALLOW_CONTROL. */
     int64_t max_tokens; /* Unset: until an end token, a stop string, or the end of the context or of the KV budget. */
     int64_t seed;       /* Unset: a new one, which the result reports. */
     int32_t top_k;      /* 0: off. */
@@ -61,34 +86,40 @@ typedef struct {
     float top_p, min_p, typical_p;
     float repetition_penalty;                  /* Over the whole history; 1 is off. */
     float frequency_penalty, presence_penalty; /* Over the tokens of this turn; 0 is off. */
-    uint32_t reserved;                         /* 0. */
-    const ramet_token_value *logit_bias;       /* -INFINITY bans a token. */
+    int32_t priority;                    /* Higher runs first, and takes the KV memory of lower ones if it must. */
+    const ramet_token_value *logit_bias; /* -INFINITY bans a token. */
     size_t logit_bias_count;
     const char *const *stop;
     size_t stop_count;
     ramet_token_fn on_token;
     void *user;
+    ramet_prompt_fn on_prompt;
+    const ramet_grammar *grammar; /* What the answer's text must be. A chat's reasoning and tool calls stay free. */
+    /* For a chat with tools: "auto" (also NULL), "none" or "required". A name requires a call of that tool. */
+    const char *tool_choice, *tool_name;
 } ramet_generate_options;
 #define RAMET_GENERATE_OPTIONS_INIT                                                                                    \
     {                                                                                                                  \
         sizeof(ramet_generate_options), 0, RAMET_UNSET, RAMET_UNSET, RAMET_UNSET, RAMET_UNSET, RAMET_UNSET_REAL,       \
             RAMET_UNSET_REAL, RAMET_UNSET_REAL, RAMET_UNSET_REAL, RAMET_UNSET_REAL, 0, 0, 0, NULL, 0, NULL, 0, NULL,   \
-            NULL                                                                                                       \
+            NULL, NULL, NULL, NULL, NULL                                                                               \
     }
 
 enum {
-    RAMET_GENERATE_IGNORE_END = 1 << 8, /* Go on past end tokens, as a benchmark must. */
+    RAMET_GENERATE_IGNORE_END = 1 << 8,   /* Go on past end tokens, as a benchmark must. */
+    RAMET_GENERATE_SCORE_PROMPT = 1 << 9, /* Report log-probabilities for the prompt too. Needs `logprobs`. */
+    RAMET_GENERATE_ONE_CALL = 1 << 10,    /* End the answer after its first tool call. */
 };
 
 /* The library owns this struct and may add fields at its end. */
 typedef struct {
     uint32_t struct_size;
     uint32_t top_logprob_count; /* For each token. */
-    const char *text;           /* Without the end token or the stop string. A NUL follows it. */
+    const char *text;           /* Without the end token, the stop string, reasoning or calls. A NUL follows it. */
     size_t text_size;
     const ramet_token *token_ids; /* All that were generated and are now in the history, those two included. */
     size_t token_count;
-    const char *finish_reason; /* "stop", "length" or "cancelled". */
+    const char *finish_reason; /* "stop", "length", "tool_calls" or "cancelled". */
     size_t prompt_tokens;
     size_t cached_tokens; /* Prompt tokens that did not have to go through the model. */
     int64_t seed;
@@ -99,6 +130,14 @@ typedef struct {
      * before the bias, the penalties and the temperature. */
     const float *logprobs;
     const ramet_token_value *top_logprobs;
+    /* The same for each token of the prompt, with RAMET_GENERATE_SCORE_PROMPT. Nothing predicts the first: it has NaNs.
+     */
+    const float *prompt_logprobs;
+    const ramet_token_value *prompt_top_logprobs;
+    const char *stop; /* The stop string that ended the answer, or NULL. */
+    const ramet_part *parts;
+    size_t part_count;
+    size_t proposed_tokens, accepted_tokens; /* By speculation. */
 } ramet_result;
 
 RAMET_API void ramet_result_free(ramet_result *result); /* Accepts NULL. */
@@ -118,8 +157,9 @@ RAMET_API ramet_status ramet_session_chat(ramet_session session, const ramet_mes
 RAMET_API ramet_status ramet_session_cancel(ramet_session session, ramet_error *err);
 
 /* ---- Batches ----
- * Several sessions of one engine share each step of the model. Each has its own outcome, and the result that it would
- * have alone. The call itself fails only if no turn could start, as for a wrong option. */
+ * Turns of one engine share each step of the model, whether they come from one call or from several threads. Each has
+ * its own outcome, and the result that it would have alone. The call itself fails only if no turn could start, as for a
+ * wrong option. */
 
 typedef struct {
     ramet_status status;
@@ -130,6 +170,11 @@ typedef struct {
 RAMET_API ramet_status ramet_batch_generate(const ramet_session *sessions, size_t count,
                                             const ramet_generate_options *options, ramet_result **results,
                                             ramet_outcome *outcomes, ramet_error *err);
+
+/* The same for answers to one conversation. */
+RAMET_API ramet_status ramet_batch_chat(const ramet_session *sessions, size_t count, const ramet_messages *messages,
+                                        const ramet_generate_options *options, ramet_result **results,
+                                        ramet_outcome *outcomes, ramet_error *err);
 
 /* `capacity` floats must hold `count` rows of the model's vocabulary. */
 RAMET_API ramet_status ramet_batch_logits(const ramet_session *sessions, size_t count, float *logits, size_t capacity,

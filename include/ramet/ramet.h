@@ -3,6 +3,7 @@
 #define RAMET_H
 
 #include "ramet/generate.h"
+#include "ramet/grammar.h"
 #include "ramet/model.h"
 #include "ramet/network.h"
 #include "ramet/onnx.h"

@@ -41,10 +41,13 @@ typedef struct {
     uint64_t evicted_pages;   /* This and the next two count from the engine's start. */
     uint64_t computed_tokens; /* Rows that went through the model. */
     uint64_t steps;
-    uint64_t peak_running; /* The most workers that ever ran the model at the same moment. */
+    uint64_t peak_running;                 /* The most workers that ever ran the model at the same moment. */
+    uint32_t running_turns, waiting_turns; /* Those that have their KV memory, and those that wait for it. */
+    uint64_t kv_running_bytes;             /* In the pages of running turns. */
+    uint64_t preemptions;                  /* Times that a turn gave its memory up to another, to go on later. */
 } ramet_engine_stats;
 #define RAMET_ENGINE_STATS_INIT                                                                                        \
-    { sizeof(ramet_engine_stats), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
+    { sizeof(ramet_engine_stats), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
 
 RAMET_API ramet_status ramet_engine_get_stats(ramet_engine *engine, ramet_engine_stats *stats, ramet_error *err);
 

@@ -151,6 +151,15 @@ ramet_status ramet_session_chat(ramet_session session, const ramet_messages *mes
     return generate_one(session, messages, options, out, err);
 }
 
+ramet_status ramet_batch_chat(const ramet_session *sessions, size_t count, const ramet_messages *messages,
+                              const ramet_generate_options *options, ramet_result **results, ramet_outcome *outcomes,
+                              ramet_error *err) {
+    if (count) RMT_REQUIRE(results, err);
+    for (size_t i = 0; i < count; i++) results[i] = NULL;
+    RMT_REQUIRE(messages, err);
+    return generate(sessions, count, messages, options, results, outcomes, err);
+}
+
 ramet_status ramet_batch_generate(const ramet_session *sessions, size_t count, const ramet_generate_options *options,
                                   ramet_result **results, ramet_outcome *outcomes, ramet_error *err) {
     if (count) RMT_REQUIRE(results, err);

@@ -28,6 +28,14 @@ static inline size_t rmt_kv_head_bytes(const rmt_kv_format *kv) {
 }
 static inline size_t rmt_kv_page_bytes(const rmt_kv_format *kv) { return kv->heads * rmt_kv_head_bytes(kv); }
 
+/* All that a model remembers of a sequence. Its layers form three groups, of which any may be empty. */
+typedef struct {
+    rmt_kv_format full, window; /* Each group has pages of its own. */
+    size_t window_tokens;       /* The widest window, which counts the token itself. */
+    size_t state_bytes;         /* Of all recurrent layers. Before the first token they are zeros. */
+    size_t long_after;          /* A sequence of more tokens than this has other keys throughout. 0: none has. */
+} rmt_memory_layout;
+
 /* Move one token's key and value, each `head_size` elements of the format's type, into and out of a page table. */
 void rmt_kv_put(const rmt_kv_format *kv, uint8_t *const *pages, size_t head, size_t position, const void *key,
                 const void *value);

@@ -12,12 +12,12 @@ static ramet_status survey(rmt_program *program) {
         rmt_node *node = graph->order.items[n];
         if (node->op == RMT_OP_ATTENTION) {
             size_t head_size = node->type.width / node->attributes.attention.heads;
-            if (program->layers++ && head_size != program->kv.head_size)
+            if (program->layers++ && head_size != program->layout.full.head_size)
                 return rmt_fail(graph->err, RAMET_ERR_UNSUPPORTED, "layers have heads of both %zu and %zu",
-                                program->kv.head_size, head_size);
-            program->kv.head_size = head_size;
-            node->attributes.attention.cache_head = program->kv.heads;
-            program->kv.heads += node->attributes.attention.kv_heads;
+                                program->layout.full.head_size, head_size);
+            program->layout.full.head_size = head_size;
+            node->attributes.attention.cache_head = program->layout.full.heads;
+            program->layout.full.heads += node->attributes.attention.kv_heads;
         } else if (node->op == RMT_OP_GATHER) {
             size_t rows = node->inputs[0]->type.rows;
             if (node->inputs[1]->attributes.input == RMT_INPUT_POSITIONS)

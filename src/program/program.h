@@ -15,8 +15,8 @@ typedef struct {
     rmt_schedule schedule;
 
     size_t vocabulary, layers;
-    size_t context;   /* The length of the shortest table of positions; 0 if there is none. */
-    rmt_kv_format kv; /* But for its type, which each engine chooses. */
+    size_t context;           /* The length of the shortest table of positions; 0 if there is none. */
+    rmt_memory_layout layout; /* But for the type of its KV, which each engine chooses. */
     uint64_t parameters;
     uint64_t identity; /* A hash of the ops and the weights. */
     const char *weight_type;

@@ -96,7 +96,7 @@ typedef struct {
 
 static chunk_view view_chunk(const sequence_job *job, const tile *t, size_t chunk) {
     size_t head = job->call->node->attributes.attention.cache_head + t->kv_head;
-    size_t offset = head * rmt_kv_head_bytes(&job->call->batch->kv);
+    size_t offset = head * rmt_kv_head_bytes(&job->call->batch->layout.full);
     size_t last = (job->sequence->position + t->row + t->rows - 1) / RMT_PAGE_TOKENS, first = chunk * CHUNK_PAGES;
     chunk_view view = {.index = chunk, .page_count = rmt_min(CHUNK_PAGES, last - first + 1)};
     for (size_t p = 0; p <= view.page_count; p++)
@@ -105,7 +105,7 @@ static chunk_view view_chunk(const sequence_job *job, const tile *t, size_t chun
 }
 
 static void score_keys(const sequence_job *job, const tile *t, const chunk_view *view) {
-    const rmt_kv_format *kv = &job->call->batch->kv;
+    const rmt_kv_format *kv = &job->call->batch->layout.full;
     for (size_t i = 0; i < t->queries; i++)
         memset(t->scores + i * CHUNK, 0, view->page_count * RMT_PAGE_TOKENS * sizeof(float));
     for (size_t p = 0; p < view->page_count; p++) {
@@ -118,7 +118,7 @@ static void score_keys(const sequence_job *job, const tile *t, const chunk_view 
 
 /* Multiplies one query's scores by the scales of 8-bit keys (0) or values (1). */
 static void apply_scales(const sequence_job *job, const chunk_view *view, size_t which, float *scores, size_t count) {
-    const rmt_kv_format *kv = &job->call->batch->kv;
+    const rmt_kv_format *kv = &job->call->batch->layout.full;
     if (kv->dtype != RMT_I8) return;
     for (size_t i = 0; i < count; i += RMT_PAGE_TOKENS) {
         const float *scales = (const float *)(view->pages[i / RMT_PAGE_TOKENS] + rmt_kv_scales_offset(kv));
@@ -130,7 +130,7 @@ static void apply_scales(const sequence_job *job, const chunk_view *view, size_t
 /* Adds the weighted values at the chunk's positions [begin, end) to `count` parts, from that of query `first`. */
 static void add_values(const sequence_job *job, const tile *t, const chunk_view *view, size_t first, size_t count,
                        size_t begin, size_t end, uint8_t *parts) {
-    const rmt_kv_format *kv = &job->call->batch->kv;
+    const rmt_kv_format *kv = &job->call->batch->layout.full;
     size_t slot_bytes = RMT_PANEL * rmt_dtype_size(kv->dtype);
     while (begin < end) {
         size_t p = begin / RMT_PAGE_TOKENS, slot = begin % RMT_PAGE_TOKENS;
@@ -221,7 +221,7 @@ static void store_task(const void *context, size_t kv_head, size_t thread) {
     const rmt_call *call = job->call;
     const rmt_sequence *sequence = job->sequence;
     for (size_t row = sequence->stored - sequence->position; row < sequence->rows; row++)
-        rmt_kv_store(call->kernels, &call->batch->kv, sequence->pages,
+        rmt_kv_store(call->kernels, &call->batch->layout.full, sequence->pages,
                      call->node->attributes.attention.cache_head + kv_head, sequence->position + row,
                      head_at(job, call->inputs[1], row, kv_head), head_at(job, call->inputs[2], row, kv_head));
 }

@@ -6,18 +6,25 @@
 #include "kernels/kv.h"
 #include "tensor/graph.h"
 
-/* A ragged batch is the new rows of several sequences, one sequence after another. Only attention tells them apart. */
+/* A ragged batch is the new rows of several sequences, one sequence after another. Only attention and recurrent layers
+ * tell them apart. */
 typedef struct {
     size_t rows;
     size_t position; /* Of its first row. */
     size_t stored;   /* Positions before this already have their KV in the pages, which may be shared. */
     uint8_t *const *pages;
+    uint8_t *const *window_pages; /* Indexed as `pages`. Those that no row's window reaches may be NULL. */
+
+    /* The recurrent layers' state before the first row, on a cache line. A step advances it, in place, through the
+     * first `settled` rows. The others are tentative, and leave no trace in it. */
+    uint8_t *state;
+    size_t settled;
 } rmt_sequence;
 
 typedef struct {
     const rmt_sequence *sequences;
     size_t count;
-    rmt_kv_format kv;
+    rmt_memory_layout layout;
 } rmt_batch;
 
 /* Bounds on every call that will be made, from which memory is planned. */

@@ -29,7 +29,8 @@
 typedef enum {
     RMT_INPUT_TOKENS,
     RMT_INPUT_POSITIONS,
-    RMT_INPUT_WANTED, /* The rows whose logits are asked for. */
+    RMT_INPUT_IS_LONG, /* 1 in the rows of a sequence that is past the layout's `long_after`, else 0. */
+    RMT_INPUT_WANTED,  /* The rows whose logits are asked for. */
     RMT_INPUT_COUNT
 } rmt_input;
 

@@ -106,7 +106,8 @@ static uint64_t hash_logits(rmt_executor *executor, const rmt_kv_format *kv, uin
             size_t again = alone ? 0 : rmt_min(stored[s], test_below(&seed, 3)); /* Rows whose KV is there already. */
             size_t begin = stored[s] - again, end = rmt_min(CONTEXT, stored[s] + fresh);
             if (begin == end) continue;
-            sequences[count++] = (rmt_sequence){end - begin, begin, stored[s], pages[s]};
+            sequences[count++] =
+                (rmt_sequence){.rows = end - begin, .position = begin, .stored = stored[s], .pages = pages[s]};
             for (size_t position = begin; position < end; position++, rows++) {
                 executor->inputs[RMT_INPUT_TOKENS][rows] =
                     (int32_t)test_below(&(uint64_t){2 * position + s}, VOCABULARY);
@@ -115,7 +116,7 @@ static uint64_t hash_logits(rmt_executor *executor, const rmt_kv_format *kv, uin
             }
             stored[s] = end;
         }
-        rmt_executor_run(executor, &(rmt_batch){sequences, count, *kv}, rows, wanted);
+        rmt_executor_run(executor, &(rmt_batch){sequences, count, {.full = *kv}}, rows, wanted);
         for (const float *row = executor->logits; wanted--; row += VOCABULARY) {
             REQUIRE(row[0] > -1e3F && row[0] < 1e3F, "a logit is %g\n", row[0]);
             hash = XXH3_64bits_withSeed(row, VOCABULARY * sizeof *row, hash);
@@ -142,7 +143,7 @@ void print_decoder_hashes(const rmt_kernels *kernels, uint64_t seed) {
                 "%s\n", err.message);
         REQUIRE(strcmp(program.weight_type, v->name) == 0, "%s runs as %s\n", v->name, program.weight_type);
         expect_fused(&program);
-        rmt_kv_format kv = {v->kv, program.kv.heads, program.kv.head_size};
+        rmt_kv_format kv = {v->kv, program.layout.full.heads, program.layout.full.head_size};
         printf("%s %016" PRIx64 " %016" PRIx64 "\n", v->name, program.identity, hash_logits(&executor, &kv, seed));
         rmt_executor_close(&executor);
         rmt_program_free(&program);

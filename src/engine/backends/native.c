@@ -61,7 +61,7 @@ static ramet_status open_weights(rmt_package *package, const ramet_model_options
                                  .weight_bytes = program->weight_bytes,
                                  .weight_type = program->weight_type,
                                  .identity = program->identity,
-                                 .kv = {RMT_F16, program->kv.heads, program->kv.head_size},
+                                 .kv = {RMT_F16, program->layout.full.heads, program->layout.full.head_size},
                                  .concurrent = true};
     *out = weights;
     return RAMET_OK;
@@ -90,14 +90,15 @@ static ramet_status run(rmt_worker *worker, rmt_feed *feeds, size_t count, const
     size_t rows = 0, wanted = 0;
     for (size_t i = 0; i < count; i++) {
         const rmt_feed *feed = &feeds[i];
-        worker->sequences[i] = (rmt_sequence){feed->end - feed->begin, feed->begin, feed->stored, feed->pages};
+        worker->sequences[i] = (rmt_sequence){
+            .rows = feed->end - feed->begin, .position = feed->begin, .stored = feed->stored, .pages = feed->pages};
         for (size_t position = feed->begin; position < feed->end; position++, rows++) {
             inputs[RMT_INPUT_TOKENS][rows] = feed->tokens[position];
             inputs[RMT_INPUT_POSITIONS][rows] = (int32_t)position;
             if (position + feed->logit_rows >= feed->end) inputs[RMT_INPUT_WANTED][wanted++] = (int32_t)rows;
         }
     }
-    rmt_executor_run(&worker->executor, &(rmt_batch){worker->sequences, count, worker->kv}, rows, wanted);
+    rmt_executor_run(&worker->executor, &(rmt_batch){worker->sequences, count, {.full = worker->kv}}, rows, wanted);
     *logits = worker->executor.logits;
     return RAMET_OK;
 }
