@@ -25,6 +25,20 @@ size_t rmt_tokenizer_size(const rmt_tokenizer *tokenizer);
 /* The id of the token that tokenizer.json spells so, or -1. */
 ramet_token rmt_tokenizer_find(const rmt_tokenizer *tokenizer, const char *spelling);
 
+/* Whether the id is an added token that is marked "special". */
+bool rmt_tokenizer_is_control(const rmt_tokenizer *tokenizer, ramet_token id);
+
+/* How to make and end an index of the vocabulary that only some uses need, such as a grammar's trie of tokens. */
+typedef struct {
+    ramet_status (*build)(const rmt_tokenizer *tokenizer, void **index, ramet_error *err);
+    void (*free)(void *index);
+} rmt_token_indexer;
+
+/* The tokenizer's one index, which ends with it. The first call builds it, and other threads wait for that. A failure
+ * is not remembered. */
+ramet_status rmt_tokenizer_index(const rmt_tokenizer *tokenizer, const rmt_token_indexer *indexer, const void **index,
+                                 ramet_error *err);
+
 /* A hash of what each id stands for, whatever the file's layout. Session files store it, so it must never change. */
 uint64_t rmt_tokenizer_fingerprint(const rmt_tokenizer *tokenizer);
 
@@ -58,5 +72,9 @@ void rmt_decoder_free(rmt_decoder *decoder); /* Accepts NULL. */
  * memory, or if a pattern of the file backtracks without end; after that the decoder can only be freed. */
 bool rmt_decoder_push(rmt_decoder *decoder, ramet_token id, rmt_bytes *text);
 bool rmt_decoder_finish(rmt_decoder *decoder, rmt_bytes *text);
+
+/* Appends the bytes that a token stands for in the middle of a text, which need not be whole characters. The decoder
+ * must not be in use for a stream. It fails as rmt_decoder_push does. */
+bool rmt_decoder_token_bytes(rmt_decoder *decoder, ramet_token id, rmt_bytes *bytes);
 
 #endif

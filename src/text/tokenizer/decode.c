@@ -17,6 +17,7 @@ typedef struct {
 struct rmt_decoder {
     const rmt_tokenizer *tokenizer;
     bool skip_control;
+    bool raw; /* Bytes pass as they are, whole characters or not. */
     rmt_regex_scratch *regex_scratch;
     step_state states[RMT_DECODING_MAX_STEPS];
 };
@@ -39,7 +40,8 @@ static bool pass_on(const stage *s) {
     if (!put(s, RMT_SLICE(""))) return false;
     rmt_slice token = {s->state->output.items, s->state->output.count};
     s->state->output.count = 0;
-    return feed(s->decoder, s->index + 1, token, s->text);
+    bool is_text = !s->decoder->raw || rmt_utf8_is_valid(token.bytes, token.size); /* Steps take nothing else. */
+    return feed(s->decoder, is_text ? s->index + 1 : s->decoder->tokenizer->decoding.count, token, s->text);
 }
 
 /* ---- Bytes to characters ---- */
@@ -63,6 +65,7 @@ static bool put_broken(const stage *s) {
 
 static bool put_byte(const stage *s, uint8_t byte) {
     rmt_bytes *held = &s->state->held;
+    if (s->decoder->raw) return rmt_bytes_append(&s->state->output, &byte, 1);
     if (held->count && !continues_character(held, byte) && !put_broken(s)) return false;
     if (!rmt_bytes_append(held, &byte, 1)) return false;
     if (held->count == 1 && byte >= 0x80 && (byte < 0xC2 || byte > 0xF4)) return put_broken(s);
@@ -166,8 +169,10 @@ static bool feed(rmt_decoder *decoder, size_t index, rmt_slice token, rmt_bytes 
     case RMT_DECODE_REPLACE: return replace(&s, token, s.step->text);
     case RMT_DECODE_METASPACE: return replace(&s, token, space);
     case RMT_DECODE_WORD_SUFFIX:
+        if (decoder->raw) return replace(&s, token, s.step->text);
         return release_word(&s, s.step->text) && rmt_bytes_append(&s.state->held, token.bytes, token.size);
-    case RMT_DECODE_STRIP: return strip(&s, token);
+    case RMT_DECODE_STRIP:
+        return decoder->raw && s.step->fused ? feed(decoder, index + 1, token, text) : strip(&s, token);
     }
     return false;
 }
@@ -210,4 +215,10 @@ bool rmt_decoder_finish(rmt_decoder *decoder, rmt_bytes *text) {
         if (!(s.step->kind == RMT_DECODE_WORD_SUFFIX ? release_word(&s, RMT_SLICE("")) : flush_bytes(&s))) return false;
     }
     return rmt_bytes_append(text, "", 0);
+}
+
+bool rmt_decoder_token_bytes(rmt_decoder *decoder, ramet_token id, rmt_bytes *bytes) {
+    decoder->raw = true;
+    for (size_t i = 0; i < decoder->tokenizer->decoding.count; i++) decoder->states[i].started = true;
+    return rmt_decoder_push(decoder, id, bytes);
 }

@@ -42,6 +42,7 @@ ramet_status rmt_tokenizer_load(const char *path, rmt_tokenizer **out, ramet_err
     rmt_file file;
     RMT_TRY(rmt_file_map(path, &file, err));
     rmt_tokenizer *tokenizer = rmt_calloc(1, sizeof *tokenizer);
+    if (tokenizer) tokenizer->slot.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     ramet_status status = tokenizer ? read_file(tokenizer, &file, err) : rmt_fail_memory(err);
     rmt_file_close(&file);
     if (status == RAMET_OK) *out = tokenizer;
@@ -51,6 +52,8 @@ ramet_status rmt_tokenizer_load(const char *path, rmt_tokenizer **out, ramet_err
 
 void rmt_tokenizer_free(rmt_tokenizer *tokenizer) {
     if (!tokenizer) return;
+    if (tokenizer->slot.index) tokenizer->slot.free(tokenizer->slot.index);
+    pthread_mutex_destroy(&tokenizer->slot.lock);
     rmt_vocabulary_free(&tokenizer->vocabulary);
     rmt_added_free(&tokenizer->added);
     rmt_pipeline_free(&tokenizer->normalizer);
@@ -66,6 +69,23 @@ ramet_token rmt_tokenizer_find(const rmt_tokenizer *tokenizer, const char *spell
     const rmt_vocabulary_entry *entry =
         rmt_vocabulary_find(&tokenizer->vocabulary, (rmt_slice){spelling, strlen(spelling)});
     return entry ? entry->id : -1;
+}
+
+bool rmt_tokenizer_is_control(const rmt_tokenizer *tokenizer, ramet_token id) {
+    const rmt_vocabulary_entry *entry = rmt_vocabulary_at(&tokenizer->vocabulary, id);
+    return entry && entry->control;
+}
+
+ramet_status rmt_tokenizer_index(const rmt_tokenizer *tokenizer, const rmt_token_indexer *indexer, const void **index,
+                                 ramet_error *err) {
+    rmt_index_slot *slot = (rmt_index_slot *)&tokenizer->slot;
+    pthread_mutex_lock(&slot->lock);
+    void *built = slot->index;
+    ramet_status status = built ? RAMET_OK : indexer->build(tokenizer, &built, err);
+    if (status == RAMET_OK) slot->index = built, slot->free = indexer->free;
+    *index = slot->index;
+    pthread_mutex_unlock(&slot->lock);
+    return status;
 }
 
 /* Each spelling is hashed in the order of the ids, seeded with its id plus the hash so far. */

@@ -7,6 +7,15 @@
 #include "text/tokenizer/decoding.h"
 #include "text/tokenizer/frame.h"
 
+#include <pthread.h>
+
+/* The one thing that changes after loading. */
+typedef struct {
+    pthread_mutex_t lock;
+    void *index;
+    void (*free)(void *index);
+} rmt_index_slot;
+
 struct rmt_tokenizer {
     rmt_vocabulary vocabulary;
     rmt_added added;
@@ -14,6 +23,7 @@ struct rmt_tokenizer {
     rmt_bpe model;
     rmt_frame frame;
     rmt_decoding decoding;
+    rmt_index_slot slot;
 };
 
 #endif
