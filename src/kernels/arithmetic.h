@@ -20,6 +20,16 @@
 #define RMT_EXP_SERIES                                                                                                 \
     { 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1, 1 }
 
+/* The normal distribution's tail beyond x >= 0 is exp(-x^2 / 2) t P(t), with t = 1 / (1 + slope x): Abramowitz and
+ * Stegun, 7.1.26. */
+#define RMT_TAIL_SLOPE 0.231641888F
+#define RMT_TAIL_SERIES                                                                                                \
+    { 0.5307027145F, -0.7265760135F, 0.7107068705F, -0.142248368F, 0.127414796F }
+
+/* GELU's tanh form is x logistic(x (linear + cubic x^2)). */
+#define RMT_GELU_LINEAR 1.595769122F
+#define RMT_GELU_CUBIC 0.071354816F
+
 static inline float rmt_fold_sums(float *partial) {
     for (size_t half = RMT_PANEL / 2; half; half /= 2)
         for (size_t i = 0; i < half; i++) partial[i] += partial[i + half];
@@ -49,7 +59,7 @@ extern const rmt_kernels rmt_kernels_scalar, rmt_kernels_avx2, rmt_kernels_avx51
 #define RMT_KERNEL_TABLE(isa)                                                                                          \
     {                                                                                                                  \
         isa, product_float, product_q4, product_q8, add_mins, quantize, to_f16, add, mul, sigmoid, silu_gate, scale,   \
-            blend, rotate, rms_norm, exp_sum, max                                                                      \
+            blend, activate, rotate, rms_norm, layer_norm, exp_sum, max                                                \
     }
 
 #endif

@@ -17,6 +17,9 @@ typedef struct {
     const void *next; /* What will be read after it, to be fetched meanwhile. Never dereferenced. */
 } rmt_float_panel;
 
+/* Each is within 5e-7 of the true function, times |x| where that is more than 1. */
+typedef enum { RMT_SILU, RMT_GELU, RMT_GELU_TANH, RMT_RELU, RMT_SIGMOID, RMT_TANH, RMT_ACTIVATIONS } rmt_activation;
+
 typedef struct {
     rmt_isa isa;
 
@@ -38,16 +41,20 @@ typedef struct {
     void (*add)(float *out, const float *a, const float *b, size_t n);
     void (*mul)(float *out, const float *a, const float *b, size_t n);
     void (*sigmoid)(float *out, const float *x, size_t n);
-    void (*silu_gate)(float *out, const float *gate, const float *x, size_t n);    /* gate * sigmoid(gate) * x */
+    void (*silu_gate)(float *out, const float *gate, const float *x, size_t n);
     void (*scale)(float *out, const float *x, float factor, size_t n);             /* x * factor */
     void (*blend)(float *out, float keep, const float *x, float factor, size_t n); /* out * keep + x * factor */
+
+    /* out = f(x), times `gated` unless that is NULL. */
+    void (*activate)(float *out, rmt_activation f, const float *x, const float *gated, size_t n);
 
     /* Turns the pairs (x[i], x[n + i]) by the angles whose cosines and sines are given. */
     void (*rotate)(float *out, const float *x, const float *cos, const float *sin, size_t n);
 
     /* Sums take element i into partial sum i % RMT_PANEL, and fold those by halves. exp is 0 from -80 down to
-     * -infinity. */
+     * -infinity. A NULL bias is zero. */
     void (*rms_norm)(float *out, const float *x, const float *gain, float epsilon, size_t n);
+    void (*layer_norm)(float *out, const float *x, const float *gain, const float *bias, float epsilon, size_t n);
     float (*exp_sum)(float *out, const float *x, float shift, size_t n); /* out = exp(x - shift); gives their sum. */
     float (*max)(const float *x, size_t n);                              /* -infinity for none. NaNs are passed over. */
 } rmt_kernels;

@@ -79,20 +79,39 @@ static float exponential(float x) {
 
 static float logistic(float x) { return 1 / (1 + exponential(-x)); }
 
+static float normal_tail(float x) {
+    static const float series[] = RMT_TAIL_SERIES;
+    float t = 1 / fmaf(x, RMT_TAIL_SLOPE, 1), sum = series[0];
+    for (size_t i = 1; i < RMT_COUNT(series); i++) sum = fmaf(sum, t, series[i]);
+    return sum * t * exponential(x * x * -0.5F);
+}
+
+static float rectified(float x) { return x < 0 ? 0 : x; }
+
+static float activated(rmt_activation f, float x) {
+    switch (f) {
+    case RMT_SILU: return x * logistic(x);
+    case RMT_GELU: return rectified(x) - fabsf(x) * normal_tail(fabsf(x));
+    case RMT_GELU_TANH: return x * logistic(x * fmaf(x * x, RMT_GELU_CUBIC, RMT_GELU_LINEAR));
+    case RMT_RELU: return rectified(x);
+    case RMT_SIGMOID: return logistic(x);
+    default: return 2 * logistic(2 * x) - 1;
+    }
+}
+
+static void activate(float *out, rmt_activation f, const float *x, const float *gated, size_t n) {
+    for (size_t i = 0; i < n; i++) out[i] = gated ? activated(f, x[i]) * gated[i] : activated(f, x[i]);
+}
+
+static void sigmoid(float *out, const float *x, size_t n) { activate(out, RMT_SIGMOID, x, NULL, n); }
+static void silu_gate(float *out, const float *gate, const float *x, size_t n) { activate(out, RMT_SILU, gate, x, n); }
+
 static void add(float *out, const float *a, const float *b, size_t n) {
     for (size_t i = 0; i < n; i++) out[i] = a[i] + b[i];
 }
 
 static void mul(float *out, const float *a, const float *b, size_t n) {
     for (size_t i = 0; i < n; i++) out[i] = a[i] * b[i];
-}
-
-static void sigmoid(float *out, const float *x, size_t n) {
-    for (size_t i = 0; i < n; i++) out[i] = logistic(x[i]);
-}
-
-static void silu_gate(float *out, const float *gate, const float *x, size_t n) {
-    for (size_t i = 0; i < n; i++) out[i] = gate[i] * logistic(gate[i]) * x[i];
 }
 
 static void scale(float *out, const float *x, float factor, size_t n) {
@@ -116,6 +135,15 @@ static void rms_norm(float *out, const float *x, const float *gain, float epsilo
     for (size_t i = 0; i < n; i++) partial[i % RMT_PANEL] = fmaf(x[i], x[i], partial[i % RMT_PANEL]);
     float factor = rmt_rms_factor(rmt_fold_sums(partial), n, epsilon);
     for (size_t i = 0; i < n; i++) out[i] = x[i] * factor * gain[i];
+}
+
+static void layer_norm(float *out, const float *x, const float *gain, const float *bias, float epsilon, size_t n) {
+    float partial[RMT_PANEL] = {0};
+    for (size_t i = 0; i < n; i++) partial[i % RMT_PANEL] += x[i];
+    float mean = rmt_fold_sums(partial) / (float)n;
+    for (size_t i = 0; i < n; i++) out[i] = x[i] - mean;
+    rms_norm(out, out, gain, epsilon, n);
+    if (bias) add(out, out, bias, n);
 }
 
 static float exp_sum(float *out, const float *x, float shift, size_t n) {

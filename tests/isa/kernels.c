@@ -48,12 +48,16 @@ static void check_rows(const rmt_kernels *kernels, uint64_t *seed, size_t n) {
     SAME(k->add(out, a, b, n));
     SAME(k->add(out, out, b, n));
     SAME(k->mul(out, a, b, n));
-    SAME(k->sigmoid(out, a, n));
-    SAME(k->silu_gate(out, a, b, n));
+    for (rmt_activation f = 0; f < RMT_ACTIVATIONS; f++) {
+        SAME(k->activate(out, f, a, NULL, n));
+        SAME(k->activate(out, f, a, b, n));
+    }
     SAME(k->scale(out, a, 0.3F, n));
     SAME(k->blend(out, 0.7F, a, 0.1F, n));
     SAME(k->rotate(out, pairs, a, b, n));
     SAME(k->rms_norm(out, a, b, 1e-5F, n));
+    SAME(k->layer_norm(out, a, b, pairs, 1e-5F, n));
+    SAME(k->layer_norm(out, out, b, NULL, 1e-5F, n));
     SAME(out[-1] = k->exp_sum(out, a, 1.5F, n));
     SAME(out[-1] = k->exp_sum(out, out, 3, n));
     SAME(out[0] = k->max(a, n));
@@ -64,6 +68,21 @@ static void check_rows(const rmt_kernels *kernels, uint64_t *seed, size_t n) {
     SAME(out[0] = k->max(a, n));
     SAME(k->quantize((uint8_t *)out, a, n, RMT_BLOCK));
     rmt_free(a), rmt_free(b), rmt_free(pairs);
+}
+
+/* Agreeing with the reference is not yet being right. */
+static void check_activations(const rmt_kernels *kernels) {
+    for (int step = -3000; step <= 3000; step++) {
+        float given = (float)step / 100, got;
+        double x = given, inner = sqrt(2 / M_PI) * (x + 0.044715 * x * x * x);
+        const double wanted[RMT_ACTIVATIONS] = {x / (1 + exp(-x)),         x * erfc(-x / M_SQRT2) / 2,
+                                                x * (1 + tanh(inner)) / 2, fmax(x, 0),
+                                                1 / (1 + exp(-x)),         tanh(x)};
+        for (rmt_activation f = 0; f < RMT_ACTIVATIONS; f++) {
+            kernels->activate(&got, f, &given, NULL, 1);
+            REQUIRE(fabs(got - wanted[f]) < 5e-7 * fmax(1, fabs(x)), "activation %d is %g at %g\n", (int)f, got, x);
+        }
+    }
 }
 
 static void check_float_product(const rmt_kernels *kernels, uint64_t *seed, rmt_dtype dtype, size_t n) {
@@ -105,6 +124,7 @@ static void check_quantized_product(const rmt_kernels *kernels, uint64_t *seed, 
 
 void check_kernels(const rmt_kernels *kernels, uint64_t seed) {
     static const rmt_dtype types[] = {RMT_F32, RMT_F16, RMT_BF16, RMT_I8};
+    check_activations(kernels);
     for (size_t n = 0; n <= LONGEST; n++) check_rows(kernels, &seed, n);
     for (size_t rows = 1; rows <= 42; rows++) {
         for (size_t i = 0; i < RMT_COUNT(types); i++) check_float_product(kernels, &seed, types[i], rows);

@@ -49,23 +49,44 @@ INLINE floats exponential(floats x) {
 
 INLINE floats logistic(floats x) { return 1 / (1 + exponential(-x)); }
 
+INLINE floats normal_tail(floats x) {
+    static const float series[] = RMT_TAIL_SERIES;
+    floats t = 1 / fused(x, splat(RMT_TAIL_SLOPE), splat(1)), sum = splat(series[0]);
+    RMT_UNROLL
+    for (size_t i = 1; i < RMT_COUNT(series); i++) sum = fused(sum, t, splat(series[i]));
+    return sum * t * exponential(x * x * -0.5F);
+}
+
+INLINE floats rectified(floats x) { return (floats)((ints)x & ~(x < splat(0))); }
+INLINE floats magnitude(floats x) { return (floats)((ints)x & INT32_MAX); }
+
+INLINE floats activated(rmt_activation f, floats x) {
+    switch (f) {
+    case RMT_SILU: return x * logistic(x);
+    case RMT_GELU: return rectified(x) - magnitude(x) * normal_tail(magnitude(x));
+    case RMT_GELU_TANH: return x * logistic(x * fused(x * x, splat(RMT_GELU_CUBIC), splat(RMT_GELU_LINEAR)));
+    case RMT_RELU: return rectified(x);
+    case RMT_SIGMOID: return logistic(x);
+    default: return 2 * logistic(2 * x) - 1;
+    }
+}
+
+static void activate(float *out, rmt_activation f, const float *x, const float *gated, size_t n) {
+    for (size_t i = 0; i < n; i += LANES) {
+        floats y = activated(f, get(x, i, n));
+        put(out, i, n, gated ? y * get(gated, i, n) : y);
+    }
+}
+
+static void sigmoid(float *out, const float *x, size_t n) { activate(out, RMT_SIGMOID, x, NULL, n); }
+static void silu_gate(float *out, const float *gate, const float *x, size_t n) { activate(out, RMT_SILU, gate, x, n); }
+
 static void add(float *out, const float *a, const float *b, size_t n) {
     for (size_t i = 0; i < n; i += LANES) put(out, i, n, get(a, i, n) + get(b, i, n));
 }
 
 static void mul(float *out, const float *a, const float *b, size_t n) {
     for (size_t i = 0; i < n; i += LANES) put(out, i, n, get(a, i, n) * get(b, i, n));
-}
-
-static void sigmoid(float *out, const float *x, size_t n) {
-    for (size_t i = 0; i < n; i += LANES) put(out, i, n, logistic(get(x, i, n)));
-}
-
-static void silu_gate(float *out, const float *gate, const float *x, size_t n) {
-    for (size_t i = 0; i < n; i += LANES) {
-        floats g = get(gate, i, n);
-        put(out, i, n, g * logistic(g) * get(x, i, n));
-    }
 }
 
 static void scale(float *out, const float *x, float factor, size_t n) {
@@ -95,6 +116,18 @@ static void rms_norm(float *out, const float *x, const float *gain, float epsilo
     }
     float factor = rmt_rms_factor(fold(partial), n, epsilon);
     for (size_t i = 0; i < n; i += LANES) put(out, i, n, get(x, i, n) * factor * get(gain, i, n));
+}
+
+static void layer_norm(float *out, const float *x, const float *gain, const float *bias, float epsilon, size_t n) {
+    floats partial[PANEL_VECTORS] = {0};
+    for (size_t i = 0; i < n; i += RMT_PANEL) {
+        RMT_UNROLL
+        for (size_t v = 0; v < PANEL_VECTORS; v++) partial[v] += get(x, i + v * LANES, n);
+    }
+    float mean = fold(partial) / (float)n;
+    for (size_t i = 0; i < n; i += LANES) put(out, i, n, get(x, i, n) - mean);
+    rms_norm(out, out, gain, epsilon, n);
+    if (bias) add(out, out, bias, n);
 }
 
 static float exp_sum(float *out, const float *x, float shift, size_t n) {
