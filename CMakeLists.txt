@@ -29,7 +29,7 @@ find_library(NANOPB protobuf-nanopb REQUIRED)
 
 # The library. Its objects are built once, for the shared and the static form.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/src/(cli|server|server/[a-z]+)/[^/]*$")
 # Each instruction set's kernels are one file with its own flags, and are called only where the processor has them.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   list(FILTER sources EXCLUDE REGEX "/src/kernels/x86/")
@@ -78,10 +78,15 @@ endforeach()
 target_link_options(ramet_shared PRIVATE LINKER:--exclude-libs,ALL)
 
 # The program and the examples see the public headers alone.
-pkg_check_modules(PROGRAM_DEPS REQUIRED IMPORTED_TARGET libcurl>=7.85 libedit nettle)
-file(GLOB program_sources CONFIGURE_DEPENDS src/cli/*.c)
+pkg_check_modules(PROGRAM_DEPS REQUIRED IMPORTED_TARGET libcurl>=7.85 libedit libmicrohttpd>=0.9.75 nettle)
+file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS src/cli/*.c src/server/*.c)
 add_executable(ramet ${program_sources})
 target_link_libraries(ramet PRIVATE ramet_static PkgConfig::PROGRAM_DEPS)
+target_include_directories(ramet PRIVATE src)
+# The assembler embeds the server's static files.
+file(GLOB embedded_files CONFIGURE_DEPENDS src/server/page/* src/server/openapi.json)
+set_source_files_properties(src/server/embedded.c PROPERTIES OBJECT_DEPENDS "${embedded_files}"
+                            COMPILE_DEFINITIONS "EMBEDDED_FOLDER=\"${PROJECT_SOURCE_DIR}/src/server\"")
 
 foreach(example generate branches)
   add_executable(example_${example} examples/${example}.c)

@@ -5,6 +5,20 @@
 #include "common.h"
 
 typedef struct {
+    const char **items;
+    size_t count;
+} word_list;
+
+typedef struct {
+    const char *host, *key_file, *session_dir;
+    word_list keys, aliases, allowed_origins, allowed_hosts;
+    uint32_t port, max_requests, max_connections, max_sessions;
+    uint32_t idle_timeout, keep_alive, drain_timeout, session_idle, session_age; /* Seconds. */
+    uint64_t max_body, session_disk;                                             /* Bytes. */
+} serve_settings;
+
+typedef struct {
+    word_list operands; /* All of them. The next two are the first and the second. */
     const char *model;
     const char *operand; /* The PROMPT, TEXT or FILE; NULL if there is none. */
     bool help, json;
@@ -16,12 +30,14 @@ typedef struct {
     struct {
         uint32_t prompt, generate, depth, streams;
     } bench;
+    serve_settings serve;
 } command_line;
 
 ramet_status command_run(const command_line *line, ramet_error *err);
 ramet_status command_tokenize(const command_line *line, ramet_error *err);
 ramet_status command_score(const command_line *line, ramet_error *err);
 ramet_status command_bench(const command_line *line, ramet_error *err);
+ramet_status command_serve(const command_line *line, ramet_error *err);
 ramet_status command_pull(const command_line *line, ramet_error *err);
 ramet_status command_list(const command_line *line, ramet_error *err);
 ramet_status command_show(const command_line *line, ramet_error *err);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum { SWITCH, TEXT, CHOICE, INTEGER, REAL, BYTES, STOP, BIAS } flag_kind;
+typedef enum { SWITCH, TEXT, LIST, CHOICE, INTEGER, REAL, BYTES, STOP, BIAS } flag_kind;
 
 typedef struct {
     const char *name;
@@ -31,7 +31,7 @@ static const flag flags[] = {
      NO_RANGE},
     {"--messages", "FILE", FLAGS_TOKENIZE, TEXT, FIELD(messages_file), "render this JSON list of chat messages",
      NO_RANGE},
-    {"--allow-control-tokens", NULL, FLAGS_RUN | FLAGS_TOKENIZE, SWITCH, FIELD(allow_control),
+    {"--allow-control-tokens", NULL, FLAGS_RUN | FLAGS_TOKENIZE | FLAGS_SERVE, SWITCH, FIELD(allow_control),
      "let a message spell tokens such as <|im_end|>", NO_RANGE},
     {"--logits", "OUT.npy", FLAGS_SCORE, TEXT, FIELD(logits_file), "write the f32 logits; row i follows token i",
      NO_RANGE},
@@ -42,8 +42,39 @@ static const flag flags[] = {
     {"--depth", "N", FLAGS_BENCH, INTEGER, FIELD(bench.depth), "tokens already in the context for both (0)", FROM(0)},
     {"--streams", "N", FLAGS_BENCH, INTEGER, FIELD(bench.streams), "sessions in one batch; rates are summed (1)", 1,
      4096},
-    {"--chunk", "N", FLAGS_SCORE | FLAGS_BENCH, INTEGER, FIELD(engine.chunk), "most tokens in one step of the model",
+    {"--host", "ADDRESS", FLAGS_SERVE, TEXT, FIELD(serve.host), "where to listen (127.0.0.1)", NO_RANGE},
+    {"--port", "N", FLAGS_SERVE, INTEGER, FIELD(serve.port), "0 takes a free one (8080)", 0, 65535},
+    {"--alias", "NAME", FLAGS_SERVE, LIST, FIELD(serve.aliases), "what requests call a model; one for each, in order",
+     NO_RANGE},
+    {"--api-key", "KEY", FLAGS_SERVE, LIST, FIELD(serve.keys), "each key is a tenant; may be repeated", NO_RANGE},
+    {"--api-key-file", "FILE", FLAGS_SERVE, TEXT, FIELD(serve.key_file), "the same, with one key on each line",
+     NO_RANGE},
+    {"--allow-origin", "ORIGIN", FLAGS_SERVE, LIST, FIELD(serve.allowed_origins),
+     "let this site's pages call; may be repeated", NO_RANGE},
+    {"--allow-host", "NAME", FLAGS_SERVE, LIST, FIELD(serve.allowed_hosts),
+     "a name that reaches loopback; may be repeated", NO_RANGE},
+    {"--session-dir", "FOLDER", FLAGS_SERVE, TEXT, FIELD(serve.session_dir), "keep sessions here; servers may share it",
+     NO_RANGE},
+    {"--max-sessions", "N", FLAGS_SERVE, INTEGER, FIELD(serve.max_sessions), "in memory, for each tenant (1024)",
      FROM(1)},
+    {"--session-idle", "SECONDS", FLAGS_SERVE, INTEGER, FIELD(serve.session_idle),
+     "unused so long, a session's KV is saved (60)", FROM(1)},
+    {"--session-age", "SECONDS", FLAGS_SERVE, INTEGER, FIELD(serve.session_age),
+     "unchanged so long, a session is deleted (never)", FROM(1)},
+    {"--session-disk", "SIZE", FLAGS_SERVE, BYTES, FIELD(serve.session_disk),
+     "the most that the folder may hold (no limit)", NO_RANGE},
+    {"--max-requests", "N", FLAGS_SERVE, INTEGER, FIELD(serve.max_requests),
+     "answers running or waiting; then 429 (256)", FROM(1)},
+    {"--max-connections", "N", FLAGS_SERVE, INTEGER, FIELD(serve.max_connections), "open at once (512)", 1, 65536},
+    {"--max-body", "SIZE", FLAGS_SERVE, BYTES, FIELD(serve.max_body), "of one request (16M)", NO_RANGE},
+    {"--idle-timeout", "SECONDS", FLAGS_SERVE, INTEGER, FIELD(serve.idle_timeout),
+     "drop a client that stalls so long (60)", 1, 86400},
+    {"--keep-alive", "SECONDS", FLAGS_SERVE, INTEGER, FIELD(serve.keep_alive), "between pings on a silent stream (5)",
+     1, 86400},
+    {"--drain-timeout", "SECONDS", FLAGS_SERVE, INTEGER, FIELD(serve.drain_timeout),
+     "for answers to finish after SIGTERM (25)", 0, 86400},
+    {"--chunk", "N", FLAGS_SCORE | FLAGS_BENCH | FLAGS_SERVE, INTEGER, FIELD(engine.chunk),
+     "most tokens in one step of the model", FROM(1)},
     {"--json", NULL, FLAGS_COMMON, SWITCH, FIELD(json), "print the result as one line of JSON", NO_RANGE},
     {"--help", NULL, FLAGS_COMMON, SWITCH, FIELD(help), "print this", NO_RANGE},
 
@@ -93,6 +124,11 @@ static const flag flags[] = {
 };
 
 /* ---- Values. Each reader gives false for a value that is not of its kind. ---- */
+
+static void add_word(word_list *list, const char *word) {
+    list->items = must(reallocarray(list->items, list->count + 1, sizeof *list->items));
+    list->items[list->count++] = word;
+}
 
 static bool read_choice(const flag *option, const char *text, const char **field) {
     SCOPED(heap) char *choices = format("|%s|", option->value);
@@ -156,6 +192,7 @@ static bool read_value(const flag *option, const char *text, command_line *line)
     switch (option->kind) {
     case SWITCH: *(bool *)field = true; return !text;
     case TEXT: *(const char **)field = text; return true;
+    case LIST: add_word(field, text); return *text;
     case CHOICE: return read_choice(option, text, field);
     case INTEGER: return read_integer(option, text, field);
     case REAL: return read_real(option, text, field);
@@ -219,18 +256,30 @@ ramet_status flags_parse(const command *chosen, char *const *words, command_line
     *line = (command_line){.loading = RAMET_MODEL_OPTIONS_INIT,
                            .engine = RAMET_ENGINE_OPTIONS_INIT,
                            .generating = RAMET_GENERATE_OPTIONS_INIT,
-                           .bench = {.prompt = 512, .generate = 128, .streams = 1}};
-    int operands = 0;
+                           .bench = {.prompt = 512, .generate = 128, .streams = 1},
+                           .serve = {.host = "127.0.0.1",
+                                     .port = 8080,
+                                     .max_requests = 256,
+                                     .max_connections = 512,
+                                     .max_sessions = 1024,
+                                     .idle_timeout = 60,
+                                     .keep_alive = 5,
+                                     .drain_timeout = 25,
+                                     .session_idle = 60,
+                                     .max_body = 16 << 20}};
+    word_list *operands = &line->operands;
     for (bool flags_ended = false; *words && !line->help; words++) {
         if (!flags_ended && strcmp(*words, "--") == 0) flags_ended = true;
         else if (!flags_ended && looks_like_flag(*words)) TRY(parse_flag(chosen, &words, line, err));
-        else if (operands == chosen->most_operands)
+        else if (operands->count == chosen->most_operands)
             return fail(err, RAMET_ERR_ARGUMENT,
                         "unexpected argument '%s' (text with spaces needs quotes); usage: ramet %s%s", *words,
                         chosen->name, chosen->operands);
-        else *(operands++ ? &line->operand : &line->model) = *words;
+        else add_word(operands, *words);
     }
-    if (operands < chosen->least_operands && !line->help)
+    if (operands->count > 0) line->model = operands->items[0];
+    if (operands->count > 1) line->operand = operands->items[1];
+    if (operands->count < chosen->least_operands && !line->help)
         return fail(err, RAMET_ERR_ARGUMENT, "an argument is missing; usage: ramet %s%s", chosen->name,
                     chosen->operands);
     if (line->allow_control) line->generating.flags |= RAMET_TEXT_ALLOW_CONTROL;
@@ -238,6 +287,9 @@ ramet_status flags_parse(const command *chosen, char *const *words, command_line
 }
 
 void release_line(const command_line *line) {
+    for (const flag *option = flags; option < flags + COUNT(flags); option++)
+        if (option->kind == LIST) free(((const word_list *)((const char *)line + option->offset))->items);
+    free(line->operands.items);
     free((void *)line->generating.stop);
     free((void *)line->generating.logit_bias);
 }

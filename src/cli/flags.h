@@ -14,12 +14,13 @@ enum {
     FLAGS_COMMON = 1 << 5,
     FLAGS_SAMPLING = 1 << 6,
     FLAGS_LOADING = 1 << 7,
+    FLAGS_SERVE = 1 << 8,
 };
 
 typedef struct {
     const char *name;
     const char *operands; /* As the usage line shows them. */
-    int least_operands, most_operands;
+    size_t least_operands, most_operands;
     unsigned groups;
     ramet_status (*run)(const command_line *line, ramet_error *err);
     const char *summary, *description;

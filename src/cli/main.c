@@ -25,6 +25,10 @@ static const command commands[] = {
     {"bench", " MODEL", 1, 1, FLAGS_COMMON | FLAGS_BENCH | FLAGS_LOADING, command_bench, "measure speed and memory",
      "Times prefill and greedy decode on random tokens, after a short warm-up and with\n"
      "no prefix reuse. Also reports the time to load and the peak resident memory."},
+    {"serve", " MODEL...", 1, SIZE_MAX, FLAGS_COMMON | FLAGS_SERVE | FLAGS_LOADING, command_serve,
+     "serve models over HTTP",
+     "Answers OpenAI's and Anthropic's clients, keeps sessions that branch, and has a\n"
+     "chat page at /. It prints its address when it is ready. SIGTERM drains it."},
     {"pull", " MODEL", 1, 1, FLAGS_COMMON | FLAGS_PULL, command_pull, "download a model, or bring it up to date",
      "Downloads the files that a model needs into the Hugging Face cache, at the hub's\n"
      "newest revision, and checks those that are there. Prints the model's path.\n"

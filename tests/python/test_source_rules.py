@@ -92,7 +92,7 @@ def test_the_scan_sees_each_way_to_open_an_exec(name, text):
 def test_a_layer_includes_only_those_above_it(sources):
     for name, text in sources.items():
         layer = Path(name).parts[1]
-        allowed = ["ramet", *(LAYERS[: LAYERS.index(layer) + 1] if layer in LAYERS else [layer])]
+        allowed = ["ramet", *(LAYERS[: LAYERS.index(layer) + 1] if layer in LAYERS else [layer, "cli"])]
         for folder in re.findall(r'#include "([^"/]+)/', text):
             assert folder in allowed, f"{name} includes {folder}/"
 
