@@ -36,7 +36,8 @@ ramet_status rmt_executor_open(rmt_executor *executor, const rmt_program *progra
             call.inputs[i] = operand_of(executor, limits->rows, node->inputs[i]);
         executor->calls[n] = call;
         if (node->op == RMT_OP_INPUT) executor->inputs[node->attributes.input] = (int32_t *)call.out.data;
-        if (node == graph->output) executor->logits = (const float *)call.out.data;
+        if (node == graph->hidden) executor->hidden = (const float *)call.out.data;
+        else if (node == graph->output) executor->logits = (const float *)call.out.data;
     }
     return RAMET_OK;
 }

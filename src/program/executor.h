@@ -8,7 +8,8 @@
 
 typedef struct {
     int32_t *inputs[RMT_INPUT_COUNT]; /* The caller fills these before a step. Each has room for the most rows. */
-    const float *logits;              /* After a step, a row for each wanted one. */
+    const float *logits;              /* After a step, a row for each wanted one. NULL for an encoder. */
+    const float *hidden;              /* After a step, a row for each token, if the program has hidden rows. */
 
     const rmt_schedule *schedule;
     rmt_call *calls; /* By node index. */

@@ -21,23 +21,42 @@ static rmt_node *product_with(rmt_graph *graph, rmt_node *x, const rmt_packed *m
     return rmt_emit(graph, RMT_OP_PACKED_LINEAR, .inputs = {x, weights});
 }
 
-/* The x of x * sigmoid(x), if nothing else needs it or the steps between. */
-static rmt_node *silu_argument(const rmt_node *node) {
-    for (size_t side = 0; side < 2 && node->op == RMT_OP_MUL && node->uses == 1; side++) {
+static rmt_node *activated(rmt_graph *graph, const rmt_node *product, rmt_activation activation) {
+    if (!product) return NULL;
+    rmt_node fused = *product;
+    fused.attributes.product.is_activated = true;
+    fused.attributes.product.activation = activation;
+    return rmt_graph_add(graph, &fused);
+}
+
+/* x * sigmoid(x), which is how ONNX spells SiLU. */
+static void fuse_silu(rmt_graph *graph, rmt_node *node) {
+    for (size_t side = 0; side < 2 && node->op == RMT_OP_MUL; side++) {
         rmt_node *x = node->inputs[side], *sigmoid = node->inputs[!side];
-        if (sigmoid->op == RMT_OP_SIGMOID && sigmoid->inputs[0] == x && sigmoid->uses == 1 && x->uses == 2) return x;
+        if (sigmoid->op == RMT_OP_SIGMOID && sigmoid->inputs[0] == x)
+            rmt_node_become(node, rmt_emit(graph, RMT_OP_ACTIVATE, .inputs = {x}, .attributes.activation = RMT_SILU));
     }
-    return NULL;
+}
+
+/* The gate and the up of a gated product, if nothing else needs them or the step between. */
+static bool find_gate(const rmt_node *node, size_t side, rmt_node **gate, rmt_node **up) {
+    const rmt_node *factor = node->inputs[side];
+    if (node->op != RMT_OP_MUL || factor->op != RMT_OP_ACTIVATE || factor->uses != 1) return false;
+    *gate = factor->inputs[0];
+    *up = node->inputs[!side];
+    return (*gate)->uses == 1 && (*up)->uses == 1 && (*gate)->inputs[0] == (*up)->inputs[0];
 }
 
 static void fuse_gate(rmt_graph *graph, rmt_node *node) {
-    for (size_t side = 0; side < 2 && node->op == RMT_OP_MUL; side++) {
-        rmt_node *gate = silu_argument(node->inputs[side]), *up = node->inputs[!side];
-        if (!gate || !is_plain_product(gate) || !is_plain_product(up)) continue;
+    rmt_node *gate = NULL, *up = NULL;
+    for (size_t side = 0; side < 2; side++) {
+        if (!find_gate(node, side, &gate, &up)) continue;
+        if (!is_plain_product(gate) || !is_plain_product(up)) continue;
         rmt_packed joint = *matrix_of(gate);
         joint.gated = true;
-        if (up->uses == 1 && up->inputs[0] == gate->inputs[0] && join(&joint, up))
-            rmt_node_become(node, product_with(graph, gate->inputs[0], &joint));
+        rmt_activation activation = node->inputs[side]->attributes.activation;
+        if (join(&joint, up))
+            rmt_node_become(node, activated(graph, product_with(graph, gate->inputs[0], &joint), activation));
     }
 }
 
@@ -50,8 +69,18 @@ static void fuse_addend(rmt_graph *graph, rmt_node *node) {
     }
 }
 
+/* It follows the addends, and so is fused after them. */
+static void fuse_activation(rmt_graph *graph, rmt_node *node) {
+    if (node->op != RMT_OP_ACTIVATE) return;
+    const rmt_node *product = node->inputs[0];
+    if (product->op == RMT_OP_PACKED_LINEAR && product->uses == 1 && !product->attributes.product.is_activated)
+        rmt_node_become(node, activated(graph, product, node->attributes.activation));
+}
+
+static bool is_norm(const rmt_node *node) { return node->op == RMT_OP_RMS_NORM || node->op == RMT_OP_LAYER_NORM; }
+
 static void fuse_quantize(rmt_graph *graph, rmt_node *node) {
-    if (node->op != RMT_OP_QUANTIZE || node->inputs[0]->op != RMT_OP_RMS_NORM || node->inputs[0]->uses != 1) return;
+    if (node->op != RMT_OP_QUANTIZE || !is_norm(node->inputs[0]) || node->inputs[0]->uses != 1) return;
     rmt_node norm = *node->inputs[0];
     norm.attributes.norm.block = node->attributes.block;
     rmt_node_become(node, rmt_graph_add(graph, &norm));
@@ -66,7 +95,7 @@ static ramet_status fuse_siblings(rmt_graph *graph) {
     if (!by_input) return rmt_fail_memory(graph->err);
     for (size_t n = 0; n < graph->order.count; n++) {
         rmt_node *node = graph->order.items[n];
-        if (!is_plain_product(node)) continue;
+        if (!is_plain_product(node) || node == graph->hidden) continue;
         struct siblings *group = &by_input[node->inputs[0]->index];
         if (!group->joint.part_count) group->joint = *matrix_of(node);
         else if (!join(&group->joint, node)) continue;
@@ -90,8 +119,10 @@ static ramet_status fuse_each(rmt_graph *graph, void (*fuse)(rmt_graph *, rmt_no
 }
 
 ramet_status rmt_pass_fuse(rmt_graph *graph) {
+    RMT_TRY(fuse_each(graph, fuse_silu));
     RMT_TRY(fuse_each(graph, fuse_gate));
     RMT_TRY(fuse_siblings(graph));
     RMT_TRY(fuse_each(graph, fuse_addend));
+    RMT_TRY(fuse_each(graph, fuse_activation));
     return fuse_each(graph, fuse_quantize);
 }

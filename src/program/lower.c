@@ -12,7 +12,7 @@ ramet_status rmt_pass_keep_wanted_rows(rmt_graph *graph) {
     if (!on_all_rows) return rmt_fail_memory(graph->err);
     for (size_t n = count; n--;) {
         const rmt_node *node = graph->order.items[n];
-        on_all_rows[n] |= node->op == RMT_OP_ATTENTION || node->op == RMT_OP_INPUT;
+        on_all_rows[n] |= node->op->ragged.crosses_rows || node->op == RMT_OP_INPUT || node == graph->hidden;
         for (size_t i = 0; i < RMT_MAX_INPUTS; i++)
             if (node->inputs[i]) on_all_rows[node->inputs[i]->index] |= on_all_rows[n];
     }
@@ -46,14 +46,22 @@ static bool is_tokens(const rmt_node *ids) {
     return (ids->op == RMT_OP_TAKE_ROWS ? ids->inputs[0] : ids)->attributes.input == RMT_INPUT_TOKENS;
 }
 
+/* The last product on the way to the logits, which a bias, a factor or a cap may follow. */
+static const rmt_node *output_head(const rmt_graph *graph) {
+    const rmt_node *node = graph->output == graph->hidden ? NULL : graph->output;
+    while (node && node->op != RMT_OP_LINEAR) node = node->inputs[0];
+    return node;
+}
+
 ramet_status rmt_pass_lower(rmt_graph *graph, unsigned bits) {
     /* An error in the embedding or the head reaches the logits undamped, so they never have fewer than 8 bits. A table
      * of positions is not quantised at all. */
     unsigned vocabulary_bits = bits ? 8 : 0;
+    const rmt_node *head = output_head(graph);
     for (size_t n = 0; n < graph->order.count; n++) {
         rmt_node *node = graph->order.items[n];
         if (node->op == RMT_OP_LINEAR) {
-            unsigned chosen = node == graph->output ? vocabulary_bits : bits;
+            unsigned chosen = node == head ? vocabulary_bits : bits;
             rmt_node_become(node, packed_linear(graph, node->inputs[0], node->inputs[1], chosen));
         } else if (node->op == RMT_OP_GATHER) {
             rmt_node *table = packed_form(graph, node->inputs[0], is_tokens(node->inputs[1]) ? vocabulary_bits : 0);

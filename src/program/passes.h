@@ -5,24 +5,22 @@
 
 #include "tensor/graph.h"
 
-/* A node's attributes as plain numbers, without the padding that a union may have. */
-typedef struct {
-    uint64_t words[12];
-} rmt_attribute_key;
-rmt_attribute_key rmt_attribute_key_of(const rmt_node *node);
+static inline rmt_attribute_key rmt_attribute_key_of(const rmt_node *node) {
+    return node->op->ragged.key ? node->op->ragged.key(node) : (rmt_attribute_key){0};
+}
 
 /* Merges nodes that compute the same thing. This is also what lets one matrix serve as embedding and as output head. */
 ramet_status rmt_pass_share(rmt_graph *graph);
 
-/* Runs whatever no attention depends on, which is the output head and most of the last layer, on the wanted rows alone.
- */
+/* Runs the output head and most of the last layer on the wanted rows alone: all that neither the hidden rows depend on,
+ * nor an op that crosses rows. */
 ramet_status rmt_pass_keep_wanted_rows(rmt_graph *graph);
 
 /* Replaces linear and gather by their packed forms. With `bits` 4 or 8, float weights will be quantised. */
 ramet_status rmt_pass_lower(rmt_graph *graph, unsigned bits);
 
-/* Joins gate, up and activation; products of one input; a product and what is added to it; a norm and its quantising.
- */
+/* Joins gate, up and activation; products of one input; a product, what is added to it and its activation; a norm
+ * and its quantising. */
 ramet_status rmt_pass_fuse(rmt_graph *graph);
 
 /* Makes `node`, with all the edges that lead to it, stand for `replacement`, which may be NULL after a failure. */

@@ -4,30 +4,45 @@
 
 #include <xxhash.h>
 
-/* Gives each attention its place in a page, and finds the ids and positions that the tables can serve. */
-static ramet_status survey(rmt_program *program) {
+static size_t shorter(size_t so_far, size_t length) { return so_far ? rmt_min(so_far, length) : length; }
+
+/* Finds the ids and positions that the tables can serve. */
+static ramet_status measure_tables(rmt_program *program) {
+    const rmt_graph *graph = &program->graph;
+    size_t embeddings = 0;
+    for (size_t n = 0; n < graph->order.count; n++) {
+        const rmt_node *node = graph->order.items[n];
+        if (node->op != RMT_OP_GATHER) continue;
+        size_t *length = node->inputs[1]->attributes.input == RMT_INPUT_POSITIONS ? &program->context : &embeddings;
+        *length = shorter(*length, node->inputs[0]->type.rows);
+    }
+    program->vocabulary = program->is_encoder ? embeddings : graph->output->type.width;
+    if (embeddings && embeddings < program->vocabulary)
+        return rmt_fail(graph->err, RAMET_ERR_FORMAT, "there are %zu embeddings for %zu logits", embeddings,
+                        program->vocabulary);
+    return RAMET_OK;
+}
+
+static ramet_status place_layers(rmt_program *program) {
     rmt_graph *graph = &program->graph;
-    program->vocabulary = graph->output->type.width;
     for (size_t n = 0; n < graph->order.count; n++) {
         rmt_node *node = graph->order.items[n];
-        if (node->op == RMT_OP_ATTENTION) {
-            size_t head_size = node->type.width / node->attributes.attention.heads;
-            if (program->layers++ && head_size != program->layout.full.head_size)
-                return rmt_fail(graph->err, RAMET_ERR_UNSUPPORTED, "layers have heads of both %zu and %zu",
-                                program->layout.full.head_size, head_size);
-            program->layout.full.head_size = head_size;
-            node->attributes.attention.cache_head = program->layout.full.heads;
-            program->layout.full.heads += node->attributes.attention.kv_heads;
-        } else if (node->op == RMT_OP_GATHER) {
-            size_t rows = node->inputs[0]->type.rows;
-            if (node->inputs[1]->attributes.input == RMT_INPUT_POSITIONS)
-                program->context = program->context ? rmt_min(program->context, rows) : rows;
-            else if (rows < program->vocabulary)
-                return rmt_fail(graph->err, RAMET_ERR_FORMAT, "there are %zu embeddings for %zu logits", rows,
-                                program->vocabulary);
-        }
+        program->layers += node->op->ragged.crosses_rows;
+        if (node->op->ragged.place) RMT_TRY(node->op->ragged.place(node, &program->layout, graph->err));
     }
     return program->layers ? RAMET_OK : rmt_fail(graph->err, RAMET_ERR_UNSUPPORTED, "the graph has no attention");
+}
+
+/* The engine reads each as whole rows, one after another. */
+static ramet_status check_results(const rmt_program *program) {
+    const rmt_graph *graph = &program->graph;
+    if (graph->hidden && !graph->hidden->op->ragged.run)
+        return rmt_fail(graph->err, RAMET_ERR_UNSUPPORTED, "the hidden rows come from %s, not from a layer",
+                        graph->hidden->op->name);
+    if (!program->is_encoder && (graph->output->type.rows != RMT_ROWS_WANTED || graph->output->op == RMT_OP_SLICE))
+        return rmt_fail(graph->err, RAMET_ERR_UNSUPPORTED, "the logits come from %s, not from an output head",
+                        graph->output->op->name);
+    return RAMET_OK;
 }
 
 /* The weights have hashed themselves. Their attributes hold addresses, which differ from run to run. */
@@ -47,13 +62,14 @@ static void hash_ops(rmt_program *program) {
 ramet_status rmt_program_compile(rmt_program *program, const rmt_compile_options *options) {
     rmt_graph *graph = &program->graph;
     RMT_TRY(rmt_pass_share(graph));
-    RMT_TRY(survey(program));
+    program->is_encoder = graph->output == graph->hidden;
+    program->hidden_width = graph->hidden ? graph->hidden->type.width : 0;
+    RMT_TRY(place_layers(program));
+    RMT_TRY(measure_tables(program));
     RMT_TRY(rmt_pass_keep_wanted_rows(graph));
     RMT_TRY(rmt_pass_lower(graph, options->bits));
     RMT_TRY(rmt_pass_fuse(graph));
-    if (graph->output->type.rows != RMT_ROWS_WANTED || graph->output->op == RMT_OP_SLICE)
-        return rmt_fail(graph->err, RAMET_ERR_UNSUPPORTED, "the logits come from %s, not from an output head",
-                        graph->output->op->name);
+    RMT_TRY(check_results(program));
     RMT_TRY(rmt_schedule_make(graph, &program->schedule));
     RMT_TRY(rmt_program_load_weights(program, options));
     hash_ops(program);

@@ -15,6 +15,8 @@ typedef struct {
     rmt_schedule schedule;
 
     size_t vocabulary, layers;
+    size_t hidden_width;      /* Of the hidden rows that a step gives; 0 if it gives none. */
+    bool is_encoder;          /* It gives hidden rows and no logits. */
     size_t context;           /* The length of the shortest table of positions; 0 if there is none. */
     rmt_memory_layout layout; /* But for the type of its KV, which each engine chooses. */
     uint64_t parameters;

@@ -9,6 +9,8 @@ typedef struct {
 
 /* A slice lives in the value that it is a slice of, and so keeps that alive. */
 static void find_last_uses(const rmt_graph *graph, size_t *last_use) {
+    last_use[graph->output->index] = graph->order.count - 1;
+    if (graph->hidden) last_use[graph->hidden->index] = graph->order.count - 1;
     for (size_t n = graph->order.count; n--;) {
         rmt_node *node = graph->order.items[n];
         last_use[n] = rmt_max(last_use[n], n);

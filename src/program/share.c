@@ -3,30 +3,6 @@
 
 #include <xxhash.h>
 
-#define KEY(...) ((rmt_attribute_key){{__VA_ARGS__}})
-
-rmt_attribute_key rmt_attribute_key_of(const rmt_node *node) {
-    const rmt_attributes *a = &node->attributes;
-    const rmt_stored *s = &a->stored;
-    const rmt_packed *p = &a->packed;
-    if (node->op == RMT_OP_INPUT) return KEY(a->input);
-    if (node->op == RMT_OP_CONSTANT && !s->bits)
-        return KEY((uintptr_t)s->data, s->rows, s->depth, s->dtype, s->transposed);
-    if (node->op == RMT_OP_CONSTANT)
-        return KEY((uintptr_t)s->data, s->rows, s->depth, s->dtype, s->bits, s->is_signed, s->block, s->row_bytes,
-                   (uintptr_t)s->scales, (uintptr_t)s->zeros, s->float_zeros);
-    if (node->op == RMT_OP_PACKED)
-        return KEY((uintptr_t)p->parts[0], (uintptr_t)p->parts[1], (uintptr_t)p->parts[2], p->gated, p->layout.bits);
-    if (node->op == RMT_OP_SLICE) return KEY(a->slice.start, a->slice.width);
-    if (node->op == RMT_OP_RMS_NORM) return KEY(rmt_float_bits(a->norm.epsilon), a->norm.block);
-    if (node->op == RMT_OP_QUANTIZE) return KEY(a->block);
-    if (node->op == RMT_OP_SINUSOID) return KEY(a->is_sine);
-    if (node->op == RMT_OP_ROTARY) return KEY(a->rotary.head_size, a->rotary.interleaved);
-    if (node->op == RMT_OP_ATTENTION)
-        return KEY(a->attention.heads, a->attention.kv_heads, rmt_float_bits(a->attention.scale));
-    return KEY(0);
-}
-
 static uint64_t hash_of(const rmt_node *node) {
     rmt_attribute_key key = rmt_attribute_key_of(node);
     uint64_t hash = XXH3_64bits_withSeed(&key, sizeof key, (uintptr_t)node->op);
@@ -66,6 +42,8 @@ ramet_status rmt_pass_share(rmt_graph *graph) {
             *rmt_node_edge(node, i) = kept[rmt_node_input(node, i)->index];
         kept[n] = node->is_pinned ? node : first_twin(kept + count, 2 * count, node);
     }
+    graph->output = kept[graph->output->index];
+    if (graph->hidden) graph->hidden = kept[graph->hidden->index];
     rmt_free(kept);
     return rmt_graph_sort(graph);
 }

@@ -6,7 +6,10 @@
  *
  * The queries that share a KV head are the rows of one small matrix product, so KV is read once for all of them. With
  * many new rows, a task takes a tile of them through every chunk. With few, there would be too few such tasks, so each
- * chunk is a task and the parts are merged afterwards. */
+ * chunk is a task and the parts are merged afterwards.
+ *
+ * A window only narrows the span of each chunk that a query sees. Bidirectional attention keeps nothing, so its pages
+ * lie in scratch memory, and hold f32. */
 #include "tensor/call.h"
 
 #include <math.h>
@@ -23,7 +26,7 @@ typedef struct {
 typedef struct {
     size_t kv_heads, group, head_size; /* `group` query heads share a KV head. */
     size_t tile_rows, part_bytes;
-    size_t thread_bytes; /* Of scratch. After every thread's share come the parts that await merging. */
+    size_t thread_bytes; /* Of scratch. After every thread's share come parts that await merging, or pages. */
 } geometry;
 
 static geometry geometry_of(const rmt_node *node) {
@@ -36,18 +39,24 @@ static geometry geometry_of(const rmt_node *node) {
     return g;
 }
 
+static rmt_kv_format passing_format(const geometry *g) { return (rmt_kv_format){RMT_F32, g->kv_heads, g->head_size}; }
+
 size_t rmt_scratch_attention(const rmt_node *node, const rmt_limits *limits) {
     geometry g = geometry_of(node);
-    size_t waiting = rmt_div_up(limits->context, CHUNK) * g.kv_heads * FEW_ROWS * g.group;
-    return limits->threads * g.thread_bytes + waiting * g.part_bytes;
+    rmt_kv_format passing = passing_format(&g);
+    size_t waiting = rmt_div_up(limits->context, CHUNK) * g.kv_heads * FEW_ROWS * g.group * g.part_bytes;
+    size_t pages = rmt_div_up(limits->rows, RMT_PAGE_TOKENS) * (rmt_kv_page_bytes(&passing) + sizeof(uint8_t *));
+    return limits->threads * g.thread_bytes + (node->attributes.attention.is_bidirectional ? pages : waiting);
 }
 
 /* One sequence's share of the call. */
 typedef struct {
     const rmt_call *call;
+    const rmt_attention *how;
     geometry g;
-    const rmt_sequence *sequence;
-    size_t first_row, chunks;
+    rmt_kv_format kv;
+    rmt_sequence sequence; /* Its `pages` are those of this layer's group. */
+    size_t first_row, first_chunk, chunks;
     uint8_t *waiting; /* [kv_head][chunk][query] parts. */
 } sequence_job;
 
@@ -73,7 +82,7 @@ static tile load_tile(const sequence_job *job, size_t thread, size_t kv_head, si
     t.parts = (uint8_t *)(t.scores + t.queries * CHUNK);
     t.merged = t.parts + t.queries * g->part_bytes;
     t.q = (float *)(t.merged + t.queries * g->part_bytes);
-    float scale = job->call->node->attributes.attention.scale;
+    float scale = job->how->scale;
     if (scale == 0) scale = 1 / sqrtf((float)g->head_size);
     for (size_t r = 0; r < rows; r++)
         job->call->kernels->scale(t.q + r * g->group * g->head_size,
@@ -82,115 +91,161 @@ static tile load_tile(const sequence_job *job, size_t thread, size_t kv_head, si
     return t;
 }
 
-/* How many of a chunk's positions a row of the sequence sees. */
-static size_t visible(const sequence_job *job, size_t row, size_t chunk) {
-    size_t end = job->sequence->position + row + 1;
-    return end > chunk * CHUNK ? rmt_min(CHUNK, end - chunk * CHUNK) : 0;
+typedef struct {
+    size_t begin, end;
+} span;
+
+/* The positions that the rows of the sequence from `first` to `last` see between them. */
+static span seen_by(const sequence_job *job, size_t first, size_t last) {
+    size_t position = job->sequence.position, window = job->how->window ? job->how->window : SIZE_MAX / 2;
+    size_t begin = position + first + 1 > window ? position + first + 1 - window : 0;
+    return (span){begin, job->how->is_bidirectional ? rmt_min(job->sequence.rows, last + window) : position + last + 1};
 }
 
-/* A KV head's part of each page of a chunk, and how many positions the tile's last row sees there. */
+/* The same within a chunk, and counted from its start. */
+static span seen_in_chunk(const sequence_job *job, size_t first, size_t last, size_t chunk) {
+    span all = seen_by(job, first, last);
+    size_t start = chunk * CHUNK;
+    return (span){rmt_min(CHUNK, rmt_max(all.begin, start) - start), rmt_min(CHUNK, rmt_max(all.end, start) - start)};
+}
+
+/* A KV head's part of those pages of a chunk, [first, end), in which the tile sees something. */
 typedef struct {
     const uint8_t *pages[CHUNK_PAGES + 1]; /* One more, for prefetching. */
-    size_t index, page_count;
+    size_t first, end;
 } chunk_view;
 
 static chunk_view view_chunk(const sequence_job *job, const tile *t, size_t chunk) {
-    size_t head = job->call->node->attributes.attention.cache_head + t->kv_head;
-    size_t offset = head * rmt_kv_head_bytes(&job->call->batch->layout.full);
-    size_t last = (job->sequence->position + t->row + t->rows - 1) / RMT_PAGE_TOKENS, first = chunk * CHUNK_PAGES;
-    chunk_view view = {.index = chunk, .page_count = rmt_min(CHUNK_PAGES, last - first + 1)};
-    for (size_t p = 0; p <= view.page_count; p++)
-        view.pages[p] = job->sequence->pages[rmt_min(first + p, last)] + offset;
+    size_t offset = (job->how->cache_head + t->kv_head) * rmt_kv_head_bytes(&job->kv), last_row = t->row + t->rows - 1;
+    size_t last_page = (seen_by(job, t->row, last_row).end - 1) / RMT_PAGE_TOKENS;
+    span seen = seen_in_chunk(job, t->row, last_row, chunk);
+    chunk_view view = {.first = seen.begin / RMT_PAGE_TOKENS, .end = rmt_div_up(seen.end, RMT_PAGE_TOKENS)};
+    for (size_t p = view.first; p <= view.end; p++)
+        view.pages[p] = job->sequence.pages[rmt_min(chunk * CHUNK_PAGES + p, last_page)] + offset;
     return view;
 }
 
 static void score_keys(const sequence_job *job, const tile *t, const chunk_view *view) {
-    const rmt_kv_format *kv = &job->call->batch->layout.full;
+    const rmt_kv_format *kv = &job->kv;
     for (size_t i = 0; i < t->queries; i++)
-        memset(t->scores + i * CHUNK, 0, view->page_count * RMT_PAGE_TOKENS * sizeof(float));
-    for (size_t p = 0; p < view->page_count; p++) {
-        const uint8_t *next = p + 1 < view->page_count ? view->pages[p + 1] : view->pages[0] + rmt_kv_values_offset(kv);
+        memset(t->scores + i * CHUNK + view->first * RMT_PAGE_TOKENS, 0,
+               (view->end - view->first) * RMT_PAGE_TOKENS * sizeof(float));
+    for (size_t p = view->first; p < view->end; p++) {
+        const uint8_t *next =
+            p + 1 < view->end ? view->pages[p + 1] : view->pages[view->first] + rmt_kv_values_offset(kv);
         rmt_float_panel keys = {view->pages[p], kv->dtype, kv->head_size, next};
         job->call->kernels->product_float(&keys, t->q, kv->head_size, t->queries, t->scores + p * RMT_PAGE_TOKENS,
                                           CHUNK);
     }
 }
 
+/* How much of what is left of a span lies in the page where it begins. */
+static size_t in_first_page(span rest) {
+    return rmt_min(RMT_PAGE_TOKENS - rest.begin % RMT_PAGE_TOKENS, rest.end - rest.begin);
+}
+
 /* Multiplies one query's scores by the scales of 8-bit keys (0) or values (1). */
-static void apply_scales(const sequence_job *job, const chunk_view *view, size_t which, float *scores, size_t count) {
-    const rmt_kv_format *kv = &job->call->batch->layout.full;
-    if (kv->dtype != RMT_I8) return;
-    for (size_t i = 0; i < count; i += RMT_PAGE_TOKENS) {
-        const float *scales = (const float *)(view->pages[i / RMT_PAGE_TOKENS] + rmt_kv_scales_offset(kv));
-        job->call->kernels->mul(scores + i, scores + i, scales + which * RMT_PAGE_TOKENS,
-                                rmt_min(RMT_PAGE_TOKENS, count - i));
+static void apply_scales(const sequence_job *job, const chunk_view *view, size_t which, float *scores, span seen) {
+    if (job->kv.dtype != RMT_I8) return;
+    for (; seen.begin < seen.end; seen.begin += in_first_page(seen)) {
+        const uint8_t *page = view->pages[seen.begin / RMT_PAGE_TOKENS];
+        const float *scales = (const float *)(page + rmt_kv_scales_offset(&job->kv)) + which * RMT_PAGE_TOKENS;
+        job->call->kernels->mul(scores + seen.begin, scores + seen.begin, scales + seen.begin % RMT_PAGE_TOKENS,
+                                in_first_page(seen));
     }
 }
 
-/* Adds the weighted values at the chunk's positions [begin, end) to `count` parts, from that of query `first`. */
+/* Adds the weighted values in a span of the chunk to `count` parts, from that of query `first`. */
 static void add_values(const sequence_job *job, const tile *t, const chunk_view *view, size_t first, size_t count,
-                       size_t begin, size_t end, uint8_t *parts) {
-    const rmt_kv_format *kv = &job->call->batch->layout.full;
+                       span seen, uint8_t *parts) {
+    const rmt_kv_format *kv = &job->kv;
     size_t slot_bytes = RMT_PANEL * rmt_dtype_size(kv->dtype);
-    while (begin < end) {
-        size_t p = begin / RMT_PAGE_TOKENS, slot = begin % RMT_PAGE_TOKENS;
-        size_t depth = rmt_min(RMT_PAGE_TOKENS - slot, end - begin);
+    for (; seen.begin < seen.end; seen.begin += in_first_page(seen)) {
+        size_t p = seen.begin / RMT_PAGE_TOKENS, slot = seen.begin % RMT_PAGE_TOKENS;
         for (size_t feature = 0; feature < kv->head_size; feature += RMT_PANEL) {
             size_t within = (feature / RMT_PANEL * RMT_PAGE_TOKENS + slot) * slot_bytes;
             size_t offset = rmt_kv_values_offset(kv) + within;
-            const uint8_t *next = view->pages[p + 1] + (p + 1 < view->page_count ? offset : within);
-            rmt_float_panel values = {view->pages[p] + offset, kv->dtype, depth, next};
-            job->call->kernels->product_float(&values, t->scores + first * CHUNK + begin, CHUNK, count,
+            const uint8_t *next = view->pages[p + 1] + (p + 1 < view->end ? offset : within);
+            rmt_float_panel values = {view->pages[p] + offset, kv->dtype, in_first_page(seen), next};
+            job->call->kernels->product_float(&values, t->scores + first * CHUNK + seen.begin, CHUNK, count,
                                               part_at(job, parts, first)->values + feature,
                                               job->g.part_bytes / sizeof(float));
         }
-        begin += depth;
     }
 }
 
-/* Makes each query's part for one chunk, of which the tile's last row must see something. */
-static void attend_chunk(const sequence_job *job, const tile *t, size_t chunk, uint8_t *parts) {
+/* Turns one query's scores into the weights of the values. */
+static void weigh(const sequence_job *job, const chunk_view *view, float *scores, span seen, part *result) {
     const rmt_kernels *kernels = job->call->kernels;
+    float *own = scores + seen.begin;
+    size_t count = seen.end - seen.begin;
+    apply_scales(job, view, 0, scores, seen);
+    if (job->how->soft_cap != 0) rmt_soft_cap(kernels, own, own, job->how->soft_cap, count);
+    result->peak = kernels->max(own, count);
+    result->total = kernels->exp_sum(own, own, result->peak, count);
+    apply_scales(job, view, 1, scores, seen);
+}
+
+static span row_span(const sequence_job *job, const tile *t, size_t r, size_t chunk) {
+    return seen_in_chunk(job, t->row + r, t->row + r, chunk);
+}
+
+/* Makes each query's part for one chunk, of which some row of the tile must see something. */
+static void attend_chunk(const sequence_job *job, const tile *t, size_t chunk, uint8_t *parts) {
     chunk_view view = view_chunk(job, t, chunk);
+    size_t group = job->g.group;
     score_keys(job, t, &view);
     memset(parts, 0, t->queries * job->g.part_bytes);
-    for (size_t i = 0; i < t->queries; i++) {
-        size_t count = visible(job, t->row + i / job->g.group, chunk);
-        float *scores = t->scores + i * CHUNK;
-        part *result = part_at(job, parts, i);
-        apply_scales(job, &view, 0, scores, count);
-        result->peak = kernels->max(scores, count);
-        result->total = kernels->exp_sum(scores, scores, result->peak, count);
-        apply_scales(job, &view, 1, scores, count);
+    for (size_t i = 0; i < t->queries; i++)
+        weigh(job, &view, t->scores + i * CHUNK, row_span(job, t, i / group, chunk), part_at(job, parts, i));
+
+    /* All rows together take what they all see. Each takes the rest of its own before and after, to keep the order. */
+    span common = {row_span(job, t, t->rows - 1, chunk).begin, row_span(job, t, 0, chunk).end};
+    common.end = rmt_max(common.begin, common.end);
+    for (size_t r = 0; r < t->rows; r++) {
+        span own = row_span(job, t, r, chunk);
+        add_values(job, t, &view, r * group, group, (span){own.begin, rmt_min(own.end, common.begin)}, parts);
     }
-    /* All rows together take what the first one sees, and then each takes the rest of its own. */
-    size_t common = visible(job, t->row, chunk), group = job->g.group;
-    add_values(job, t, &view, 0, t->queries, 0, common, parts);
-    for (size_t r = 1; r < t->rows; r++)
-        add_values(job, t, &view, r * group, group, common, visible(job, t->row + r, chunk), parts);
+    add_values(job, t, &view, 0, t->queries, common, parts);
+    for (size_t r = 0; r < t->rows; r++)
+        add_values(job, t, &view, r * group, group, (span){common.end, row_span(job, t, r, chunk).end}, parts);
 }
 
-static void merge(const sequence_job *job, part *whole, const part *next) {
-    if (next->total == 0) return; /* A chunk in this query's future. */
-    float factors[] = {whole->peak, next->peak};
-    whole->peak = next->peak > whole->peak ? next->peak : whole->peak;
+/* Adds a sum whose terms were shifted by `peak` to that of `whole`. Gives what the two sides were multiplied by. */
+static void add_total(const sequence_job *job, part *whole, float peak, float total, float factors[2]) {
+    factors[0] = whole->peak;
+    factors[1] = peak;
+    whole->peak = peak > whole->peak ? peak : whole->peak;
     job->call->kernels->exp_sum(factors, factors, whole->peak, 2);
-    whole->total = whole->total * factors[0] + next->total * factors[1];
-    job->call->kernels->blend(whole->values, factors[0], next->values, factors[1], job->g.head_size);
+    whole->total = whole->total * factors[0] + total * factors[1];
 }
 
-static void finish(const sequence_job *job, size_t kv_head, size_t row, size_t query, const part *whole) {
-    size_t group = job->g.group;
-    float *out = head_at(job, job->call->out, row + query / group, kv_head * group + query % group);
-    job->call->kernels->scale(out, whole->values, 1 / whole->total, job->g.head_size);
+/* A total of 0 is that of a chunk in which the query sees nothing. */
+static void merge(const sequence_job *job, part *whole, const part *next) {
+    if (whole->total == 0) {
+        memcpy(whole, next, job->g.part_bytes);
+    } else if (next->total != 0) {
+        float factors[2];
+        add_total(job, whole, next->peak, next->total, factors);
+        job->call->kernels->blend(whole->values, factors[0], next->values, factors[1], job->g.head_size);
+    }
+}
+
+static void finish(const sequence_job *job, size_t kv_head, size_t row, size_t query, part *whole) {
+    size_t group = job->g.group, head = kv_head * group + query % group;
+    const float *sinks = (const float *)job->call->inputs[3].data;
+    float factors[2] = {1, 0}, *out = head_at(job, job->call->out, row + query / group, head);
+    if (sinks) add_total(job, whole, sinks[head], 1, factors);
+    job->call->kernels->scale(out, whole->values, factors[0] / whole->total, job->g.head_size);
 }
 
 static void tile_task(const void *context, size_t index, size_t thread) {
     const sequence_job *job = context;
-    size_t tiles = rmt_div_up(job->sequence->rows, job->g.tile_rows), row = index % tiles * job->g.tile_rows;
-    tile t = load_tile(job, thread, index / tiles, row, rmt_min(job->g.tile_rows, job->sequence->rows - row));
-    attend_chunk(job, &t, 0, t.merged);
-    for (size_t chunk = 1; visible(job, row + t.rows - 1, chunk); chunk++) {
+    size_t tiles = rmt_div_up(job->sequence.rows, job->g.tile_rows), row = index % tiles * job->g.tile_rows;
+    tile t = load_tile(job, thread, index / tiles, row, rmt_min(job->g.tile_rows, job->sequence.rows - row));
+    span seen = seen_by(job, row, row + t.rows - 1);
+    attend_chunk(job, &t, seen.begin / CHUNK, t.merged);
+    for (size_t chunk = seen.begin / CHUNK + 1; chunk * CHUNK < seen.end; chunk++) {
         attend_chunk(job, &t, chunk, t.parts);
         for (size_t i = 0; i < t.queries; i++) merge(job, part_at(job, t.merged, i), part_at(job, t.parts, i));
     }
@@ -199,14 +254,14 @@ static void tile_task(const void *context, size_t index, size_t thread) {
 
 static void chunk_task(const void *context, size_t index, size_t thread) {
     const sequence_job *job = context;
-    tile t = load_tile(job, thread, index / job->chunks, 0, job->sequence->rows);
-    attend_chunk(job, &t, index % job->chunks, job->waiting + index * t.queries * job->g.part_bytes);
+    tile t = load_tile(job, thread, index / job->chunks, 0, job->sequence.rows);
+    attend_chunk(job, &t, job->first_chunk + index % job->chunks, job->waiting + index * t.queries * job->g.part_bytes);
 }
 
 static void merge_task(const void *context, size_t kv_head, size_t thread) {
     (void)thread;
     const sequence_job *job = context;
-    size_t queries = job->sequence->rows * job->g.group, first = kv_head * job->chunks * queries;
+    size_t queries = job->sequence.rows * job->g.group, first = kv_head * job->chunks * queries;
     for (size_t i = 0; i < queries; i++) {
         part *whole = part_at(job, job->waiting, first + i);
         for (size_t chunk = 1; chunk < job->chunks; chunk++)
@@ -219,26 +274,50 @@ static void store_task(const void *context, size_t kv_head, size_t thread) {
     (void)thread;
     const sequence_job *job = context;
     const rmt_call *call = job->call;
-    const rmt_sequence *sequence = job->sequence;
+    const rmt_sequence *sequence = &job->sequence;
     for (size_t row = sequence->stored - sequence->position; row < sequence->rows; row++)
-        rmt_kv_store(call->kernels, &call->batch->layout.full, sequence->pages,
-                     call->node->attributes.attention.cache_head + kv_head, sequence->position + row,
+        rmt_kv_store(call->kernels, &job->kv, sequence->pages, job->how->cache_head + kv_head, sequence->position + row,
                      head_at(job, call->inputs[1], row, kv_head), head_at(job, call->inputs[2], row, kv_head));
 }
 
+/* Lays out pages for `rows` tokens, and then their table, where no parts will wait: few rows make one chunk. */
+static uint8_t *const *passing_pages(const sequence_job *job, size_t rows) {
+    size_t count = rmt_div_up(rows, RMT_PAGE_TOKENS), bytes = rmt_kv_page_bytes(&job->kv);
+    uint8_t **pages = (uint8_t **)(job->waiting + count * bytes);
+    for (size_t p = 0; p < count; p++) pages[p] = job->waiting + p * bytes;
+    return pages;
+}
+
+static void take_sequence(sequence_job *job, const rmt_sequence *sequence) {
+    const rmt_memory_layout *layout = &job->call->batch->layout;
+    job->sequence = *sequence;
+    if (job->how->is_bidirectional) {
+        job->kv = passing_format(&job->g);
+        job->sequence = (rmt_sequence){.rows = sequence->rows, .pages = passing_pages(job, sequence->rows)};
+    } else if (job->how->window) {
+        job->kv = layout->window;
+        job->sequence.pages = sequence->window_pages;
+    } else {
+        job->kv = layout->full;
+    }
+    span seen = seen_by(job, 0, sequence->rows - 1);
+    job->first_chunk = seen.begin / CHUNK;
+    job->chunks = rmt_div_up(seen.end, CHUNK) - job->first_chunk;
+}
+
 void rmt_run_attention(const rmt_call *call) {
-    sequence_job job = {.call = call, .g = geometry_of(call->node)};
+    sequence_job job = {.call = call, .how = &call->node->attributes.attention, .g = geometry_of(call->node)};
     job.waiting = call->scratch + rmt_pool_size(call->pool) * job.g.thread_bytes;
     for (size_t s = 0; s < call->batch->count; s++) {
-        const rmt_sequence *sequence = job.sequence = &call->batch->sequences[s];
-        job.chunks = rmt_div_up(sequence->position + sequence->rows, CHUNK);
+        take_sequence(&job, &call->batch->sequences[s]);
+        size_t rows = job.sequence.rows;
         rmt_pool_for(call->pool, job.g.kv_heads, store_task, &job);
-        if (sequence->rows > FEW_ROWS || job.chunks == 1) {
-            rmt_pool_for(call->pool, job.g.kv_heads * rmt_div_up(sequence->rows, job.g.tile_rows), tile_task, &job);
+        if (rows > FEW_ROWS || job.chunks == 1) {
+            rmt_pool_for(call->pool, job.g.kv_heads * rmt_div_up(rows, job.g.tile_rows), tile_task, &job);
         } else {
             rmt_pool_for(call->pool, job.g.kv_heads * job.chunks, chunk_task, &job);
             rmt_pool_for(call->pool, job.g.kv_heads, merge_task, &job);
         }
-        job.first_row += sequence->rows;
+        job.first_row += rows;
     }
 }

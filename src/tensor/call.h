@@ -49,16 +49,42 @@ struct rmt_call {
     rmt_pool *pool;
 };
 
+/* Defines an op's key from its attributes `a`: RMT_KEY(slice_key, a->slice.start, a->slice.width) */
+#define RMT_KEY(name, ...)                                                                                             \
+    static rmt_attribute_key name(const rmt_node *node) {                                                              \
+        const rmt_attributes *a = &node->attributes;                                                                   \
+        return (rmt_attribute_key){{__VA_ARGS__}};                                                                     \
+    }
+
+/* Defines what a plain op means for tensors, whose inputs are `x[]`. An activation is [tokens, width], ids are
+ * [tokens], and a constant of one row is a vector. */
+#define RMT_MEANING(name)                                                                                              \
+    static ramet_tensor *name(ramet_exec *exec, const rmt_node *node __attribute__((unused)), ramet_tensor *const *x)
+
+/* For shape rules, whose error is `err`. */
+#define RMT_DEMAND(condition, ...)                                                                                     \
+    do {                                                                                                               \
+        if (!(condition)) return rmt_fail(err, RAMET_ERR_FORMAT, __VA_ARGS__);                                         \
+    } while (0)
+bool rmt_is_vector(const rmt_node *node); /* A float constant of one row. */
+/* The node's first `count` inputs are float rows, equally many. */
+ramet_status rmt_expect_activations(const rmt_node *node, size_t count, ramet_error *err);
+
 typedef ramet_status rmt_shape_rule(rmt_node *node, ramet_error *err);
 rmt_shape_rule rmt_shape_input, rmt_shape_constant, rmt_shape_slice, rmt_shape_gather, rmt_shape_linear,
-    rmt_shape_broadcast, rmt_shape_like_first, rmt_shape_rms_norm, rmt_shape_sinusoid, rmt_shape_rotary,
-    rmt_shape_attention, rmt_shape_packed, rmt_shape_take_rows, rmt_shape_quantize, rmt_shape_packed_linear;
+    rmt_shape_broadcast, rmt_shape_like_first, rmt_shape_norm, rmt_shape_by_length, rmt_shape_sinusoid,
+    rmt_shape_rotary, rmt_shape_attention, rmt_shape_packed, rmt_shape_take_rows, rmt_shape_quantize,
+    rmt_shape_packed_linear;
 
 typedef void rmt_op_kernel(const rmt_call *call);
-rmt_op_kernel rmt_run_add, rmt_run_mul, rmt_run_sigmoid, rmt_run_rms_norm, rmt_run_sinusoid, rmt_run_rotary,
-    rmt_run_attention, rmt_run_take_rows, rmt_run_quantize, rmt_run_packed_gather, rmt_run_packed_linear;
+rmt_op_kernel rmt_run_add, rmt_run_mul, rmt_run_sigmoid, rmt_run_scale, rmt_run_soft_cap, rmt_run_activate,
+    rmt_run_norm, rmt_run_by_length, rmt_run_sinusoid, rmt_run_rotary, rmt_run_attention, rmt_run_take_rows,
+    rmt_run_quantize, rmt_run_packed_gather, rmt_run_packed_linear;
 
 typedef size_t rmt_scratch_rule(const rmt_node *node, const rmt_limits *limits);
-rmt_scratch_rule rmt_scratch_rms_norm, rmt_scratch_attention;
+rmt_scratch_rule rmt_scratch_norm, rmt_scratch_attention;
+
+/* cap * tanh(x / cap). `out` may be `x`. */
+void rmt_soft_cap(const rmt_kernels *kernels, float *out, const float *x, float cap, size_t n);
 
 #endif

@@ -69,29 +69,39 @@ static int by_birth(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-ramet_status rmt_graph_sort(rmt_graph *graph) {
-    RMT_TRY(graph->status);
-    if (!rmt_vector_reserve(&graph->order, graph->node_count)) return graph->status = rmt_fail_memory(graph->err);
-
-    /* Depth first. A node is on the stack or in the order but never in both, so the stack grows down from the end of
-     * the same array. */
+/* Depth first. A node is on the stack or in the order but never in both, so the stack grows down from the end of the
+ * same array. */
+static void append_with_inputs(rmt_graph *graph, rmt_node *root) {
+    if (root->visit == graph->sorts) return;
     rmt_node **nodes = graph->order.items;
-    size_t sort = ++graph->sorts, done = 0, top = graph->node_count;
-    (nodes[--top] = graph->output)->visit = sort;
+    size_t top = graph->node_count;
+    (nodes[--top] = root)->visit = graph->sorts;
     while (top < graph->node_count) {
-        rmt_node *node = nodes[top], *input = unvisited_input(node, sort);
+        rmt_node *node = nodes[top], *input = unvisited_input(node, graph->sorts);
         if (input) {
-            (nodes[--top] = input)->visit = sort;
+            (nodes[--top] = input)->visit = graph->sorts;
             continue;
         }
         top++;
         node->uses = 0;
-        nodes[done++] = node;
+        nodes[graph->order.count++] = node;
         for (size_t i = 0; i < rmt_node_edges(node); i++)
             if (*rmt_node_edge(node, i)) (*rmt_node_edge(node, i))->uses++;
     }
-    if (graph->keeps_order) qsort(nodes, done, sizeof *nodes, by_birth);
-    for (size_t n = 0; n < done; n++) nodes[n]->index = n;
-    graph->order.count = done;
+}
+
+ramet_status rmt_graph_sort(rmt_graph *graph) {
+    RMT_TRY(graph->status);
+    if (!rmt_vector_reserve(&graph->order, graph->node_count)) return graph->status = rmt_fail_memory(graph->err);
+    graph->sorts++;
+    graph->order.count = 0;
+    append_with_inputs(graph, graph->output);
+    if (graph->hidden) {
+        append_with_inputs(graph, graph->hidden);
+        graph->hidden->uses++; /* So that no fusion swallows it. */
+    }
+    rmt_node **nodes = graph->order.items;
+    if (graph->keeps_order) qsort(nodes, graph->order.count, sizeof *nodes, by_birth);
+    for (size_t n = 0; n < graph->order.count; n++) nodes[n]->index = n;
     return RAMET_OK;
 }

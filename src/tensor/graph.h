@@ -70,6 +70,8 @@ typedef struct {
     rmt_arena arena; /* Nodes, and anything else that a reader wants to live as long. */
     size_t node_count, sorts;
     rmt_node *output;
+    /* NULL, or rows of a model that are kept for every token. An encoder has no logits, and these are its output. */
+    rmt_node *hidden;
     RMT_VECTOR(rmt_node *) order;
     bool keeps_order; /* It is sorted by birth, so a traced program holds no more values at once than its author did. */
     ramet_status status;
@@ -88,7 +90,7 @@ rmt_node *rmt_graph_add(rmt_graph *graph, const rmt_node *node);
 rmt_node *rmt_graph_add_tensor_op(rmt_graph *graph, rmt_op op, size_t input_count, const int64_t *params,
                                   size_t param_count, rmt_spec spec);
 
-/* Fills `order` with the nodes that the output depends on, each after its inputs. */
+/* Fills `order` with the nodes that `output` and `hidden` depend on, each after its inputs. */
 ramet_status rmt_graph_sort(rmt_graph *graph);
 
 #endif

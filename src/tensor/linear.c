@@ -38,13 +38,17 @@ static void run_task(const void *context, size_t index, size_t thread) {
     const uint8_t *panel = matrix->panels + index % panels * rmt_panel_bytes(&matrix->layout);
     (matrix->layout.bits ? multiply_quantized : multiply_float)(call, &matrix->layout, panel, first_row, count, tile);
 
+    rmt_activation activation = call->node->attributes.product.activation;
+    bool activated_last = call->node->attributes.product.is_activated && !matrix->gated;
     for (size_t r = 0; r < count; r++) {
         float *y = tile + r * RMT_PANEL;
-        if (matrix->gated) call->kernels->silu_gate(y, y, y + per_panel, width);
+        if (matrix->gated) call->kernels->activate(y, activation, y, y + per_panel, width);
         for (size_t addend = 2; addend < 4; addend++)
             if (call->inputs[addend].data)
                 call->kernels->add(y, y, (const float *)rmt_row(call->inputs[addend], first_row + r) + column, width);
-        memcpy((float *)rmt_row(call->out, first_row + r) + column, y, width * sizeof *y);
+        float *out = (float *)rmt_row(call->out, first_row + r) + column;
+        if (activated_last) call->kernels->activate(out, activation, y, NULL, width);
+        else memcpy(out, y, width * sizeof *y);
     }
 }
 

@@ -15,16 +15,23 @@
  *   gather_rows(table, ids)    rows of a constant
  *   linear(x, weights)         x times the transpose of a constant
  *   add(a, b), mul(a, b)       either side may be a vector, which serves every row
+ *   scale_rows(x)              x * attributes.factor
+ *   soft_cap(x)                c * tanh(x / c), where c is attributes.factor
+ *   activate(x)                the function attributes.activation
  *   rms_norm(x, gain)          each run of x that is as long as the vector `gain` is normalised apart
+ *   layer_norm(x, gain, bias?) the same, less each run's mean
+ *   by_length(is_long, a, b)   a, or b in a sequence of more than attributes.long_after tokens; rows or vectors
  *   sinusoid(positions, rates) cosine or sine of position * rate, the product rounded to f32
  *   rotary(x, cos, sin)        turns the first 2 * width(cos) features of each head
- *   attention(q, k, v)         causal, with grouped queries, over the sequence so far; k and v are the new rows
+ *   attention(q, k, v, sinks?) with grouped queries, over the sequence so far; k and v are the new rows. A head's sink
+ *                              is one more score in its softmax, which has no value
  *
  *   packed                     one or more constants in the kernels' layout
  *   take_rows(x, indices)
- *   quantize(x)                rows of rmt_row_block; rms_norm gives the same where attributes.norm.block is set
+ *   quantize(x)                rows of rmt_row_block; a norm gives the same where attributes.norm.block is set
  *   packed_gather(packed, ids)
- *   packed_linear(x, packed, a?, b?)   the product, or silu(x gate) * (x up) if it is gated; plus a, plus b */
+ *   packed_linear(x, packed, a?, b?)   f(x packed + a + b), or f(x gate) * (x up) + a + b if it is gated, where f is
+ *                              the activation of attributes.product, if it has one */
 
 typedef enum {
     RMT_INPUT_TOKENS,
@@ -34,7 +41,7 @@ typedef enum {
     RMT_INPUT_COUNT
 } rmt_input;
 
-enum { RMT_MAX_INPUTS = 4, RMT_MAX_PARTS = 3 };
+enum { RMT_MAX_INPUTS = 8, RMT_MAX_PARTS = 3 };
 
 /* Constants side by side as the columns of one matrix. If it is `gated` there are two, and each panel is half of the
  * first and half of the second. */
@@ -54,12 +61,30 @@ static inline size_t rmt_packed_panels(const rmt_packed *matrix) {
     return rmt_div_up(matrix->columns, rmt_packed_panel_width(matrix));
 }
 
+typedef struct {
+    size_t heads, kv_heads;
+    float scale;    /* 0: one over the root of the head size. */
+    float soft_cap; /* Of the scaled scores. 0: none. */
+    size_t window;  /* A row sees only the rows that are fewer than this many positions from it. 0: no limit. */
+    /* A row sees later rows too. Each sequence is then whole in one step, and nothing is remembered of it. */
+    bool is_bidirectional;
+    size_t cache_head; /* Where its KV heads start in a page of its group. Set when it is placed. */
+} rmt_attention;
+
 typedef union {
     rmt_input input;
     rmt_stored stored;
     rmt_packed packed;
     size_t block; /* Of quantize. */
     bool is_sine;
+    float factor;
+    rmt_activation activation;
+    size_t long_after;
+    rmt_attention attention;
+    struct {
+        bool is_activated;
+        rmt_activation activation;
+    } product;
     struct {
         size_t start, width;
     } slice;
@@ -71,11 +96,7 @@ typedef union {
         size_t head_size;
         bool interleaved; /* Feature 2i pairs with 2i + 1, not i with i + width(cos). */
     } rotary;
-    struct {
-        size_t heads, kv_heads;
-        float scale;       /* 0: one over the root of the head size. */
-        size_t cache_head; /* Where its KV heads start in a page. Set by the passes. */
-    } attention;
+    void *own; /* Of an op that declares its attributes elsewhere: they lie in the graph's arena. */
 } rmt_attributes;
 
 #endif

@@ -37,24 +37,53 @@ ROWWISE(add) {
 ROWWISE(mul) {
     call->kernels->mul(rmt_row(call->out, row), input(call, 0, row), input(call, 1, row), width_of(call, 0));
 }
-ROWWISE(sigmoid) { call->kernels->sigmoid(rmt_row(call->out, row), input(call, 0, row), width_of(call, 0)); }
+ROWWISE(sigmoid) {
+    call->kernels->activate(rmt_row(call->out, row), RMT_SIGMOID, input(call, 0, row), NULL, width_of(call, 0));
+}
 
 ROWWISE(quantize) {
     call->kernels->quantize(rmt_row(call->out, row), input(call, 0, row), width_of(call, 0),
                             call->node->attributes.block);
 }
 
-size_t rmt_scratch_rms_norm(const rmt_node *node, const rmt_limits *limits) {
+ROWWISE(scale) {
+    call->kernels->scale(rmt_row(call->out, row), input(call, 0, row), call->node->attributes.factor,
+                         width_of(call, 0));
+}
+
+void rmt_soft_cap(const rmt_kernels *kernels, float *out, const float *x, float cap, size_t n) {
+    kernels->scale(out, x, 1 / cap, n);
+    kernels->activate(out, RMT_TANH, out, NULL, n);
+    kernels->scale(out, out, cap, n);
+}
+
+ROWWISE(soft_cap) {
+    rmt_soft_cap(call->kernels, rmt_row(call->out, row), input(call, 0, row), call->node->attributes.factor,
+                 width_of(call, 0));
+}
+
+ROWWISE(activate) {
+    call->kernels->activate(rmt_row(call->out, row), call->node->attributes.activation, input(call, 0, row), NULL,
+                            width_of(call, 0));
+}
+
+size_t rmt_scratch_norm(const rmt_node *node, const rmt_limits *limits) {
     return limits->threads * node->inputs[0]->type.width * sizeof(float);
 }
 
-ROWWISE(rms_norm) {
+ROWWISE(norm) {
     size_t width = width_of(call, 0), run = width_of(call, 1), block = call->node->attributes.norm.block;
-    const float *x = input(call, 0, row);
+    const float *x = input(call, 0, row), *gain = input(call, 1, row), epsilon = call->node->attributes.norm.epsilon;
     float *normed = block ? (float *)call->scratch + thread * width : rmt_row(call->out, row);
     for (size_t i = 0; i < width; i += run)
-        call->kernels->rms_norm(normed + i, x + i, input(call, 1, row), call->node->attributes.norm.epsilon, run);
+        if (call->node->op == RMT_OP_RMS_NORM) call->kernels->rms_norm(normed + i, x + i, gain, epsilon, run);
+        else call->kernels->layer_norm(normed + i, x + i, gain, input(call, 2, row), epsilon, run);
     if (block) call->kernels->quantize(rmt_row(call->out, row), normed, width, block);
+}
+
+ROWWISE(by_length) {
+    memcpy(rmt_row(call->out, row), input(call, index_at(call, 0, row) ? 2 : 1, row),
+           width_of(call, 1) * sizeof(float));
 }
 
 ROWWISE(sinusoid) {

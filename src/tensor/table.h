@@ -2,11 +2,17 @@
 #ifndef RMT_TENSOR_TABLE_H
 #define RMT_TENSOR_TABLE_H
 
+#include "kernels/kv.h"
 #include "ramet/tensor/extension.h"
 
 typedef struct rmt_node rmt_node;
 typedef struct rmt_call rmt_call;
 typedef struct rmt_limits rmt_limits;
+
+/* A node's attributes as plain numbers, without the padding that a union may have. */
+typedef struct {
+    uint64_t words[16];
+} rmt_attribute_key;
 
 /* Runs over `count` elements of each operand, the result first. Steps are in bytes. */
 typedef void rmt_loop(char *const *data, const ptrdiff_t *steps, size_t count, const void *context);
@@ -44,6 +50,11 @@ struct ramet_op {
         size_t (*scratch)(const rmt_node *node, const rmt_limits *limits); /* The bytes that `run` needs. */
         /* The same for one whole sequence in tensors, made of other ops and so differentiable. NULL if `kernel` is. */
         ramet_tensor *(*meaning)(ramet_exec *exec, const rmt_node *node, ramet_tensor *const *inputs);
+        /* Of an op with attributes. Nodes with equal inputs and keys are merged, and a model's identity hashes them. */
+        rmt_attribute_key (*key)(const rmt_node *node);
+        /* Claims the node's share of what is remembered of a sequence, and notes in its attributes where that is. */
+        ramet_status (*place)(rmt_node *node, rmt_memory_layout *layout, ramet_error *err);
+        bool crosses_rows; /* A row's result depends on other rows, so it and its inputs run on all of them. */
     } ragged;
 
     /* Of an extension op. */
@@ -55,7 +66,8 @@ typedef const ramet_op *rmt_op;
 
 /* clang-format off */
 #define RMT_DECODER_OPS(X) X(RMT_OP_INPUT) X(RMT_OP_CONSTANT) X(RMT_OP_SLICE) X(RMT_OP_GATHER) X(RMT_OP_LINEAR) \
-    X(RMT_OP_RMS_NORM) X(RMT_OP_SINUSOID) X(RMT_OP_ROTARY) X(RMT_OP_ATTENTION) \
+    X(RMT_OP_SCALE) X(RMT_OP_SOFT_CAP) X(RMT_OP_ACTIVATE) X(RMT_OP_RMS_NORM) X(RMT_OP_LAYER_NORM) \
+    X(RMT_OP_BY_LENGTH) X(RMT_OP_SINUSOID) X(RMT_OP_ROTARY) X(RMT_OP_ATTENTION) \
     X(RMT_OP_PACKED) X(RMT_OP_TAKE_ROWS) X(RMT_OP_QUANTIZE) X(RMT_OP_PACKED_GATHER) \
     X(RMT_OP_PACKED_LINEAR)
 
