@@ -3,7 +3,6 @@
 
 #include "formats/package.h"
 #include "ramet/model.h"
-#include "text/template.h"
 
 struct ramet_tokenizer {
     rmt_tokenizer *vocabulary;
@@ -44,6 +43,7 @@ void ramet_tokenizer_close(ramet_tokenizer *tokenizer) {
 }
 
 const rmt_tokenizer *rmt_chat_tokenizer(const ramet_tokenizer *tokenizer) { return tokenizer->vocabulary; }
+const rmt_template *rmt_chat_template(const ramet_tokenizer *tokenizer) { return &tokenizer->template; }
 size_t ramet_tokenizer_size(const ramet_tokenizer *tokenizer) {
     return tokenizer ? rmt_tokenizer_size(tokenizer->vocabulary) : 0;
 }

@@ -2,12 +2,14 @@
 #ifndef RMT_TEXT_CHAT_H
 #define RMT_TEXT_CHAT_H
 
+#include "text/template.h"
 #include "text/tokenizer.h"
 
 /* Reads tokenizer.json, tokenizer_config.json and the chat template from a model's folder. */
 ramet_status rmt_chat_load(const char *folder, ramet_tokenizer **out, ramet_error *err);
 
 const rmt_tokenizer *rmt_chat_tokenizer(const ramet_tokenizer *tokenizer);
+const rmt_template *rmt_chat_template(const ramet_tokenizer *tokenizer);
 
 /* The eos_token of tokenizer_config.json, or -1. */
 ramet_token rmt_chat_end_token(const ramet_tokenizer *tokenizer);

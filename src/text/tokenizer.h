@@ -25,6 +25,9 @@ size_t rmt_tokenizer_size(const rmt_tokenizer *tokenizer);
 /* The id of the token that tokenizer.json spells so, or -1. */
 ramet_token rmt_tokenizer_find(const rmt_tokenizer *tokenizer, const char *spelling);
 
+/* How many ids `add_special` puts after a text. */
+size_t rmt_tokenizer_closing_count(const rmt_tokenizer *tokenizer);
+
 /* Whether the id is an added token that is marked "special". */
 bool rmt_tokenizer_is_control(const rmt_tokenizer *tokenizer, ramet_token id);
 
@@ -46,6 +49,7 @@ typedef struct {
     const char *text;
     size_t size;
     bool add_special; /* Apply the post-processor, which may add BOS and EOS. */
+    bool continues;   /* The text follows earlier text, so no space is put before it. */
     /* Sorted, disjoint ranges of the text. A control token (an added token marked "special") is not recognised where
      * it would overlap one. */
     const rmt_span *literal;
@@ -76,5 +80,8 @@ bool rmt_decoder_finish(rmt_decoder *decoder, rmt_bytes *text);
 /* Appends the bytes that a token stands for in the middle of a text, which need not be whole characters. The decoder
  * must not be in use for a stream. It fails as rmt_decoder_push does. */
 bool rmt_decoder_token_bytes(rmt_decoder *decoder, ramet_token id, rmt_bytes *bytes);
+
+/* Whether the first token of a text loses the leading space that those bytes have. */
+bool rmt_tokenizer_strips_space(const rmt_tokenizer *tokenizer);
 
 #endif

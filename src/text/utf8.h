@@ -37,7 +37,14 @@ static inline size_t rmt_utf8_size(char first) {
     return byte < 0x80 ? 1 : byte < 0xE0 ? 2 : byte < 0xF0 ? 3 : 4;
 }
 
+static inline size_t rmt_utf8_length(const char *text, size_t size) {
+    size_t length = 0;
+    for (size_t at = 0; at < size; at += rmt_utf8_size(text[at])) length++;
+    return length;
+}
+
 static inline int32_t rmt_utf8_code(const char *character) {
+    if ((uint8_t)*character < 0x80) return *character;
     int32_t code = 0;
     utf8proc_iterate((const uint8_t *)character, (utf8proc_ssize_t)rmt_utf8_size(*character), &code);
     return code;

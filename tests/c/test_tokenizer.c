@@ -32,6 +32,16 @@ static const char sentence_piece[] =
     "   '<s': 11, '<0xE2>': 12, '<0x82>': 13, '<0xAC>': 14, '\\u0000': 15},"
     "  'merges': ['a b', ['▁', 'ab'], '< s', '<s >']}}";
 
+/* Its map turns A into a. */
+static const char unigram[] =
+    "{'added_tokens': [{'id': 1, 'content': '<s>', 'special': true}], 'decoder': {'type': 'WordPiece'},"
+    " 'normalizer': {'type': 'Sequence', 'normalizers': [{'type': 'BertNormalizer', 'lowercase': false},"
+    "  {'type': 'Precompiled', 'precompiled_charsmap': 'DAAAAAAAAQBBDQAAAAAAgGEA'}]},"
+    " 'model': {'unk_id': 0, 'vocab': [['?', 0], ['<s>', 0], ['<', -1.5], ['s>', -2e1], ['a', -1]]}}";
+
+static const char wordpiece[] = "{'added_tokens': [{'id': 1, 'content': '<s>', 'special': true}],"
+                                " 'model': {'type': 'WordPiece', 'vocab': {'[UNK]': 0, '<s>': 1, '<': 2, '##s>': 3}}}";
+
 static void write_file(const char *json, size_t size) {
     FILE *file = fopen(path, "wb");
     CHECK(file, "%s", path);
@@ -106,6 +116,12 @@ TEST(a_literal_word_is_not_looked_up_as_a_control_token) {
                             " 'model': {'vocab': {'a': 0, 'b': 1, 'ab': 2}, 'merges': [], 'ignore_merges': true}}");
     check_ids(t, (rmt_encode_request){TEXT("ab"), LITERAL(0, 2)}, IDS(0, 1));
     rmt_tokenizer_free(t);
+    t = load(unigram);
+    check_ids(t, (rmt_encode_request){TEXT("<s><s>A"), LITERAL(0, 3)}, IDS(2, 3, 1, 4));
+    rmt_tokenizer_free(t);
+    t = load(wordpiece);
+    check_ids(t, (rmt_encode_request){TEXT("<s><s>"), LITERAL(0, 3)}, IDS(2, 3, 1));
+    rmt_tokenizer_free(t);
 }
 
 TEST(marks_count_the_new_ids_that_start_before_them) {
@@ -164,6 +180,37 @@ TEST(only_the_start_of_a_text_loses_its_space) {
     rmt_tokenizer_free(t);
 }
 
+TEST(a_text_that_continues_gets_no_space) {
+    rmt_tokenizer *t = load(sentence_piece);
+    assert_true(rmt_tokenizer_strips_space(t));
+    check_ids(t, (rmt_encode_request){TEXT("ab ab"), .continues = true}, IDS(AB, MARK_AB));
+    rmt_tokenizer_free(t);
+}
+
+TEST(a_token_gives_its_own_bytes_whole_characters_or_not) {
+    static const struct {
+        const char *file, *bytes[4];
+    } cases[] = {
+        {sentence_piece, {"<unk>", "<s>", "</s>", " "}},
+        {"{'decoder': {'type': 'ByteFallback'}, 'model': {'vocab': {'<0xE2>': 0, 'a': 1, '<0x82>': 3}, 'merges': []}}",
+         {"\xE2", "a", "", "\x82"}},
+        {"{'decoder': {'type': 'ByteLevel'}, 'model': {'vocab': {'aâ': 0, 'Ĥ': 1, 'Ġb': 2}, 'merges': []}}",
+         {"a\xE2", "\x82", " b", ""}},
+    };
+    for (size_t i = 0; i < RMT_COUNT(cases); i++) {
+        rmt_tokenizer *t = load(cases[i].file);
+        rmt_decoder *decoder = rmt_decoder_create(t, false, false);
+        for (ramet_token id = 3; id >= 0; id--) {
+            rmt_bytes bytes = {0};
+            assert_true(rmt_decoder_token_bytes(decoder, id, &bytes));
+            assert_string_equal(bytes.items, cases[i].bytes[id]);
+            rmt_free(bytes.items);
+        }
+        rmt_decoder_free(decoder);
+        rmt_tokenizer_free(t);
+    }
+}
+
 TEST(what_may_be_stripped_from_the_end_is_held_back) {
     rmt_tokenizer *t = load("{'decoder': {'type': 'Sequence', 'decoders': [{'type': 'Fuse'},"
                             " {'type': 'Strip', 'content': '_', 'start': 0, 'stop': 2}]},"
@@ -219,6 +266,13 @@ TEST(a_damaged_file_is_refused_with_its_cause) {
         {MODEL("'merges': [['a']]"), "not a pair"},
         {MODEL("'merges': [['a', 'a', 'a']]"), "not a pair"},
         {MODEL("'merges': [[['a', 'a']]]"), "not a pair"},
+        {MODEL("'vocab': [['a']]"), "not a token and its score"},
+        {MODEL("'vocab': [[0, 'a']]"), "not a token and its score"},
+        {MODEL("'vocab': [['a', 0, 0]]"), "not a token and its score"},
+        {MODEL("'vocab': ['a', 0]"), "not a token and its score"},
+        {MODEL("'vocab': []"), "a Unigram model needs"},
+        {MODEL("'vocab': {'a': 7}, 'vocab': [['b', 0]]"), "given twice"},
+        {WITH("'normalizer': {'type': 'Precompiled', 'precompiled_charsmap': 'CAAAAAAA'}"), "map is damaged"},
         {WITH("'added_tokens': [{'content': 'b'}]"), "added token 0: \"id\" is missing"},
         {WITH("'added_tokens': [null]"), "\"content\" is missing"},
         {WITH("'normalizer': 7"), "a normalizer has no \"type\""},
@@ -237,7 +291,7 @@ TEST(what_is_not_supported_is_named) {
         {WITH("'normalizer': {'type': 'Sequence', 'normalizers': [{'type': 'Nmt'}]}"), "normalizer 'Nmt'"},
         {WITH("'pre_tokenizer': {'type': 'Unicode\\nScripts'}"), "pre_tokenizer 'Unicode Scripts'"},
         {WITH("'pre_tokenizer': {'type': 'Punctuation', 'behavior': 'Odd'}"), "behavior 'Odd'"},
-        {WITH("'post_processor': {'type': 'BertProcessing'}"), "post_processor 'BertProcessing'"},
+        {WITH("'post_processor': {'type': 'Other'}"), "post_processor 'Other'"},
         {WITH("'decoder': {'type': 'CTC'}"), "decoder 'CTC'"},
         {WITH("'decoder': {'type': 'Sequence', 'decoders': [{'type': 'Fuse'}, {'type': 'ByteLevel'}]}"), "after Fuse"},
     };
@@ -314,6 +368,8 @@ static ramet_status use_file(void) {
 TEST(each_allocation_may_fail) {
     static const char *const files[] = {
         sentence_piece,
+        unigram,
+        wordpiece,
         "{'pre_tokenizer': {'type': 'ByteLevel'}, 'decoder': {'type': 'Sequence', 'decoders': ["
         " {'type': 'BPEDecoder', 'suffix': '$'}, {'type': 'ByteLevel'}]},"
         " 'model': {'vocab': {'a': 0, 'b$': 1, 'ab$': 2}, 'merges': ['a b$'], 'end_of_word_suffix': '$'}}",
@@ -324,7 +380,7 @@ TEST(each_allocation_may_fail) {
             test_fail_allocation(n);
             ramet_status status = use_file();
             if (!test_allocation_failed()) {
-                CHECK(status == RAMET_OK && n > 30, "after %ld allocations: %s", n, err.message);
+                CHECK(status == RAMET_OK && n > 20, "after %ld allocations: %s", n, err.message);
                 break;
             }
             CHECK(status == RAMET_ERR_MEMORY, "file %zu, allocation %ld: %s", i, n, err.message);
@@ -360,6 +416,8 @@ int main(void) {
         cmocka_unit_test(text_may_hold_nul_but_must_be_utf8_and_within_the_limit),
         cmocka_unit_test(a_character_split_across_tokens_is_held_until_whole),
         cmocka_unit_test(only_the_start_of_a_text_loses_its_space),
+        cmocka_unit_test(a_text_that_continues_gets_no_space),
+        cmocka_unit_test(a_token_gives_its_own_bytes_whole_characters_or_not),
         cmocka_unit_test(what_may_be_stripped_from_the_end_is_held_back),
         cmocka_unit_test(the_fingerprint_follows_the_ids_and_not_the_layout),
         cmocka_unit_test(added_tokens_count_as_vocabulary),

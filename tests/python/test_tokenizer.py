@@ -99,6 +99,7 @@ def has_partly_broken_bytes(oracle, ids):
 
 def check_file(driver, path, seed, count):
     oracle = Tokenizer.from_file(str(path))
+    oracle.no_padding(), oracle.no_truncation()
     added = oracle.get_added_tokens_decoder()
     rng = random.Random(seed)
     for flag in (False, True):
@@ -132,18 +133,29 @@ def download(name):
         "openai-community/gpt2",
         "FacebookAI/roberta-base",
         "ibm-granite/granite-3.1-1b-a400m-instruct",
+        "google-t5/t5-small",
+        "FacebookAI/xlm-roberta-base",
+        "google-bert/bert-base-uncased",
+        "sentence-transformers/all-MiniLM-L6-v2",
     ],
 )
 def test_a_real_file_matches_tokenizers(driver, name):
     check_file(driver, download(name), name, 1000)
 
 
-def test_very_long_words_match_tokenizers(driver):
-    path = download("openai-community/gpt2")
+@pytest.mark.parametrize("name", ["openai-community/gpt2", "google-t5/t5-small", "google-bert/bert-base-uncased"])
+def test_very_long_words_match_tokenizers(driver, name):
+    path = download(name)
     letters = "".join(random.Random(1).choices("etaoin", k=200_000))
-    check_encoding(
-        driver, path, Tokenizer.from_file(path), [letters, "a" * 200_000, " " * 200_000 + "x", "=" * 200_001]
-    )
+    words = [letters, "a" * 200_000, " " * 200_000 + "x", "=" * 200_001, "ж" * 100, "ж" * 101, "e" + "\u0301" * 50_000]
+    check_encoding(driver, path, Tokenizer.from_file(path), words)
+
+
+def test_ties_between_spellings_go_as_in_tokenizers(driver):
+    """Runs of one character have many spellings with one sum, but for the rounding of the scores."""
+    path = download("google-t5/t5-small")
+    runs = [start + letter * count for letter in "0123456789aeiostz.-*" for count in range(40) for start in ("", "x")]
+    check_encoding(driver, path, Tokenizer.from_file(path), runs)
 
 
 # ---- Small tokenizers in the shape of each family ----
@@ -265,6 +277,27 @@ def test_a_family_matches_tokenizers(driver, tmp_path, family):
     check_file(driver, path, family, 400)
 
 
+@pytest.mark.parametrize("byte_fallback", [False, True])
+def test_unigram_with_coarse_scores_matches_tokenizers(driver, tmp_path, plain, byte_fallback):
+    rng = random.Random(4)
+    pieces = [(piece, rng.choice([-1, -2.0, -3.5, -1e-7, -4e20])) for piece in json.loads(plain)["model"]["vocab"]]
+    tokenizer = Tokenizer(models.Unigram(pieces, 0, byte_fallback))
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    texts = random_texts(rng, 400, ["<unk>", "<s>"])
+    check_encoding(driver, tmp_path / "tokenizer.json", tokenizer, texts)
+
+
+def test_wordpiece_with_its_own_settings_matches_tokenizers(driver, tmp_path):
+    vocabulary = train(model={"continuing_subword_prefix": "é"}, pre_tokenizer=pre.WhitespaceSplit()).get_vocab()
+    settings = {"unk_token": "<unk>", "continuing_subword_prefix": "é", "max_input_chars_per_word": 9}
+    tokenizer = Tokenizer(models.WordPiece(vocabulary, **settings))
+    tokenizer.pre_tokenizer = pre.WhitespaceSplit()
+    tokenizer.post_processor = processors.BertProcessing(("</s>", 2), ("<s>", 1))
+    tokenizer.decoder = decoders.WordPiece("é", cleanup=False)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    check_file(driver, tmp_path / "tokenizer.json", 5, 400)
+
+
 # ---- Every component, in random company ----
 
 PATTERNS = [" ", "the", Regex(r"\s+"), Regex(r"\p{L}"), Regex(r"\d*"), Regex(r"\w+|\."), Regex(r"^.|(?=e)|.$")]
@@ -273,9 +306,10 @@ NORMALIZERS = [
     *(normalizers.Lowercase(), normalizers.StripAccents(), normalizers.Prepend("▁")),
     *(normalizers.Strip(), normalizers.Strip(left=False), normalizers.Strip(right=False)),
     *(normalizers.Replace(" ", "▁"), normalizers.Replace(Regex(" {2,}"), " "), normalizers.Replace(".", "")),
+    *(normalizers.BertNormalizer(strip_accents=False), normalizers.BertNormalizer(False, False, True, False)),
 ]
 PRE_TOKENIZERS = [
-    *(pre.Whitespace(), pre.WhitespaceSplit(), pre.Digits(True), pre.Digits(False)),
+    *(pre.Whitespace(), pre.WhitespaceSplit(), pre.Digits(True), pre.Digits(False), pre.BertPreTokenizer()),
     *(pre.ByteLevel(add_prefix_space=space, use_regex=regex) for space in (False, True) for regex in (False, True)),
     *(pre.Metaspace(prepend_scheme=scheme, split=split) for scheme in ("always", "never") for split in (False, True)),
     *(pre.Punctuation(behavior) for behavior in BEHAVIORS),
@@ -289,6 +323,7 @@ DECODERS = [
     ),
     decoders.Sequence([decoders.ByteFallback(), decoders.Metaspace()]),
     decoders.Sequence([decoders.BPEDecoder("e"), decoders.ByteLevel()]),
+    decoders.WordPiece("t"),
 ]
 
 
@@ -324,13 +359,17 @@ def test_a_random_pipeline_matches_tokenizers(driver, tmp_path, plain, seed):
     check_file(driver, tmp_path / "tokenizer.json", seed, 80)
 
 
-@pytest.mark.parametrize("form", ["NFC", "NFKD", "Lowercase"])
+@pytest.mark.parametrize("form", ["NFC", "NFKD", "Lowercase", "BertNormalizer", "Precompiled"])
 def test_every_long_established_character_is_normalised_as_in_tokenizers(driver, tmp_path, plain, form):
     oracle = Tokenizer.from_str(plain)
-    oracle.normalizer = getattr(normalizers, form)()
+    if form == "Precompiled":
+        oracle.normalizer = Tokenizer.from_file(download("google-t5/t5-small")).normalizer
+    else:
+        oracle.normalizer = getattr(normalizers, form)()
     oracle.save(str(tmp_path / "tokenizer.json"))
     codes = [*range(0x3400), *range(0xAC00, 0xAF00), *range(0xF900, 0x1E000), *range(0x2F800, 0x30000)]
     text = "".join(chr(code) for code in codes if unicodedata.ucd_3_2_0.category(chr(code)) != "Cn")
+    text = text.replace("\u1734", "")  # It was a nonspacing mark until Unicode 14.
     lines = [text[at : at + 50] for at in range(0, len(text), 50)]
     check_encoding(
         driver, tmp_path / "tokenizer.json", oracle, lines + [unicodedata.normalize("NFD", s) for s in lines]
@@ -349,14 +388,3 @@ def test_the_layout_of_a_file_does_not_matter(driver, tmp_path):
     path = tmp_path / "mon modèle.json"
     path.write_text(text, encoding="utf-8-sig", newline="\r\n")
     check_encoding(driver, path, oracle, random_texts(random.Random(3), 200), add_special=True)
-
-
-@pytest.mark.parametrize("model", [models.Unigram([("a", -1.0)]), models.WordPiece({"a": 0})])
-@pytest.mark.parametrize("typed", [False, True])
-def test_another_model_is_refused_by_name(driver, tmp_path, model, typed):
-    document = json.loads(Tokenizer(model).to_str())
-    name = document["model"]["type"] if typed else document["model"].pop("type")
-    path = tmp_path / "tokenizer.json"
-    path.write_text(json.dumps(document))
-    with pytest.raises(AssertionError, match=f"unsupported: {re.escape(str(path))}: the tokenizer model '{name}'"):
-        driver(path, "encode", False, [])

@@ -123,6 +123,14 @@ static bool replace(const stage *s, rmt_slice token, rmt_slice replacement) {
     return pass_on(s);
 }
 
+/* The first token of a text has no space before it, and keeps its prefix. */
+static bool join_word_piece(const stage *s, rmt_slice token, rmt_slice space) {
+    rmt_slice prefix = s->step->text;
+    if (space.size && token.size >= prefix.size && memcmp(token.bytes, prefix.bytes, prefix.size) == 0)
+        return put(s, (rmt_slice){token.bytes + prefix.size, token.size - prefix.size}) && pass_on(s);
+    return put(s, space) && put(s, token) && pass_on(s);
+}
+
 /* The suffix is a space in every token but the last, so each waits for the next. */
 static bool release_word(const stage *s, rmt_slice replacement) {
     rmt_slice word = {s->state->held.items, s->state->held.count};
@@ -164,6 +172,7 @@ static bool feed(rmt_decoder *decoder, size_t index, rmt_slice token, rmt_bytes 
     s.state->started = true;
     switch (s.step->kind) {
     case RMT_DECODE_JOIN: return put(&s, space) && put(&s, token) && pass_on(&s);
+    case RMT_DECODE_WORD_PREFIX: return join_word_piece(&s, token, space);
     case RMT_DECODE_BYTE_LEVEL: return decode_byte_level(&s, token);
     case RMT_DECODE_BYTE_FALLBACK: return decode_byte_fallback(&s, token);
     case RMT_DECODE_REPLACE: return replace(&s, token, s.step->text);
@@ -221,4 +230,15 @@ bool rmt_decoder_token_bytes(rmt_decoder *decoder, ramet_token id, rmt_bytes *by
     decoder->raw = true;
     for (size_t i = 0; i < decoder->tokenizer->decoding.count; i++) decoder->states[i].started = true;
     return rmt_decoder_push(decoder, id, bytes);
+}
+
+bool rmt_tokenizer_strips_space(const rmt_tokenizer *tokenizer) {
+    for (size_t i = 0; i < tokenizer->decoding.count; i++) {
+        const rmt_decode_step *step = &tokenizer->decoding.steps[i];
+        if (step->kind == RMT_DECODE_JOIN || step->kind == RMT_DECODE_WORD_PREFIX ||
+            step->kind == RMT_DECODE_METASPACE ||
+            (step->kind == RMT_DECODE_STRIP && step->fused && step->leading && step->text.bytes[0] == ' '))
+            return true;
+    }
+    return false;
 }

@@ -3,6 +3,8 @@
 
 #include "text/utf8.h"
 
+#include <string.h>
+
 enum { MAX_STRIPPED = 1024, MAX_GROWTH = 1024 };
 
 typedef struct {
@@ -84,6 +86,29 @@ static ramet_status read_word_suffix(void *builder, const json_object *settings,
     return add_space_marker(r, RMT_DECODE_WORD_SUFFIX, suffix, err);
 }
 
+/* The spaces that English does not put before punctuation and contractions. */
+static ramet_status add_cleanup(reader *r, ramet_error *err) {
+    static const char *const rules[][2] = {
+        {" (?=[.?!,])", ""}, {" ' ", "'"}, {" (?=n't|'m)", ""}, {" do not", " don't"}, {" (?='s|'ve|'re)", ""}};
+    for (size_t i = 0; i < RMT_COUNT(rules); i++) {
+        rmt_decode_step step = {.kind = RMT_DECODE_REPLACE, .text = {rules[i][1], strlen(rules[i][1])}};
+        RMT_TRY(rmt_regex_compile(rules[i][0], strlen(rules[i][0]), false, &step.pattern, err));
+        RMT_TRY(add(r, step, err));
+    }
+    return RAMET_OK;
+}
+
+static ramet_status read_word_prefix(void *builder, const json_object *settings, ramet_error *err) {
+    reader *r = builder;
+    rmt_decode_step step = {.kind = RMT_DECODE_WORD_PREFIX, .text = RMT_SLICE("##")};
+    bool cleans = true;
+    RMT_TRY(require_tokens(r, err));
+    RMT_TRY(rmt_settings_text(settings, "prefix", &r->decoding->texts, &step.text, err));
+    RMT_TRY(rmt_json_flag(settings, "cleanup", &cleans, err));
+    RMT_TRY(add(r, step, err));
+    return cleans ? add_cleanup(r, err) : RAMET_OK;
+}
+
 static ramet_status read_strip(void *builder, const json_object *settings, ramet_error *err) {
     reader *r = builder;
     rmt_decode_step step = {.kind = RMT_DECODE_STRIP};
@@ -102,6 +127,7 @@ ramet_status rmt_decoding_read(rmt_decoding *decoding, const json_object *root, 
         {"Strip", read_strip},
         {"Metaspace", read_metaspace},
         {"BPEDecoder", read_word_suffix},
+        {"WordPiece", read_word_prefix},
     };
     static const rmt_section section = {"decoder", "decoders", components, RMT_COUNT(components)};
     reader r = {.decoding = decoding, .growth = 1};

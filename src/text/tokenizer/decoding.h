@@ -7,7 +7,8 @@
 enum { RMT_DECODING_MAX_STEPS = 16 };
 
 typedef enum {
-    RMT_DECODE_JOIN, /* With spaces, which is what a file without a decoder gets. */
+    RMT_DECODE_JOIN,        /* With spaces, which is what a file without a decoder gets. */
+    RMT_DECODE_WORD_PREFIX, /* The same, but a token with the prefix joins without one. */
     RMT_DECODE_BYTE_LEVEL,
     RMT_DECODE_BYTE_FALLBACK,
     RMT_DECODE_REPLACE,
@@ -19,7 +20,7 @@ typedef enum {
 typedef struct {
     rmt_decode_kind kind;
     rmt_regex *pattern;       /* What replace, Metaspace and the word suffix look for. */
-    rmt_slice text;           /* What they write in its place, or the character to strip. */
+    rmt_slice text;           /* What they write in its place, the prefix, or the character to strip. */
     size_t leading, trailing; /* How many to strip. */
     bool fused;               /* Earlier steps have made one token of the whole text, which arrives in parts. */
 } rmt_decode_step;

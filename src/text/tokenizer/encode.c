@@ -15,7 +15,7 @@ typedef struct {
     rmt_regex_scratch *regex_scratch;
     rmt_added_matches matches[RMT_ADDED_STAGES];
     rmt_pipeline_run normalizer, pre_tokenizer;
-    rmt_bpe_scratch model_scratch;
+    rmt_word_scratch model_scratch;
     ramet_error *err;
 } encoder;
 
@@ -39,10 +39,11 @@ static ramet_status emit_frame(encoder *e, size_t begin, size_t end) {
 static ramet_status encode_word(void *context, rmt_piece word) {
     encoder *e = context;
     bool literal = rmt_piece_is_literal(word, e->request);
-    RMT_TRY(
-        rmt_bpe_encode(&e->tokenizer->model, (rmt_slice){word.bytes, word.size}, literal, &e->model_scratch, e->err));
+    const rmt_word_model *model = &e->tokenizer->model;
+    e->model_scratch.symbols.count = 0;
+    RMT_TRY(model->encode(model, (rmt_slice){word.bytes, word.size}, literal, &e->model_scratch, e->err));
     for (size_t i = 0; i < e->model_scratch.symbols.count; i++) {
-        const rmt_bpe_symbol *symbol = &e->model_scratch.symbols.items[i];
+        const rmt_symbol *symbol = &e->model_scratch.symbols.items[i];
         RMT_TRY(emit(e, symbol->id, word.origins[symbol->offset]));
     }
     return RAMET_OK;
@@ -73,6 +74,7 @@ static void start_run(encoder *e, rmt_pipeline_run *run, const rmt_pipeline *pip
     run->context = e;
     run->regex_scratch = e->regex_scratch;
     run->room = rmt_pipeline_room(e->request->size);
+    run->continues = e->request->continues;
     run->err = e->err;
 }
 
@@ -100,7 +102,7 @@ static void encoder_free(encoder *e) {
     for (size_t stage = 0; stage < RMT_ADDED_STAGES; stage++) rmt_free(e->matches[stage].items);
     rmt_pipeline_run_free(&e->normalizer);
     rmt_pipeline_run_free(&e->pre_tokenizer);
-    rmt_bpe_scratch_free(&e->model_scratch);
+    rmt_word_scratch_free(&e->model_scratch);
 }
 
 ramet_status rmt_tokenizer_encode(const rmt_tokenizer *tokenizer, const rmt_encode_request *request, rmt_tokens *ids,

@@ -43,7 +43,7 @@ static ramet_status read_template(void *builder, const json_object *settings, ra
     return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "a template that holds the text %zu times is not supported", texts);
 }
 
-static ramet_status read_roberta(void *builder, const json_object *settings, ramet_error *err) {
+static ramet_status read_enclosing(void *builder, const json_object *settings, ramet_error *err) {
     const reader *r = builder;
     json_object *opening = NULL, *closing = NULL; /* Each is [spelling, id]. */
     size_t count = 0;
@@ -57,7 +57,8 @@ ramet_status rmt_frame_read(rmt_frame *frame, const json_object *root, const rmt
                             ramet_error *err) {
     static const rmt_component components[] = {
         {"TemplateProcessing", read_template},
-        {"RobertaProcessing", read_roberta},
+        {"RobertaProcessing", read_enclosing},
+        {"BertProcessing", read_enclosing},
         {"ByteLevel", NULL}, /* It only trims offsets. */
     };
     static const rmt_section section = {"post_processor", "processors", components, RMT_COUNT(components)};

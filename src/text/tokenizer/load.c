@@ -5,24 +5,12 @@
 #include <string.h>
 #include <xxhash.h>
 
-/* Older files do not name their model, and are told apart by its fields. */
-static const char *model_type(const json_object *model) {
-    const char *type = rmt_json_text(model, "type");
-    if (type) return type;
-    if (json_object_is_type(rmt_json_get(model, "vocab"), json_type_array)) return "Unigram";
-    return rmt_json_get(model, "max_input_chars_per_word") ? "WordPiece" : "BPE";
-}
-
 static ramet_status read_parts(rmt_tokenizer *tokenizer, const rmt_tokenizer_source *source, ramet_error *err) {
-    const json_object *root = source->settings, *model = rmt_json_get(root, "model");
-    if (!json_object_is_type(model, json_type_object))
-        return rmt_fail(err, RAMET_ERR_FORMAT, "not a tokenizer: it has no \"model\" object");
-    if (strcmp(model_type(model), "BPE") != 0)
-        return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "the tokenizer model '%.80s' is not supported", model_type(model));
+    const json_object *root = source->settings;
     RMT_TRY(rmt_pipeline_read_normalizer(&tokenizer->normalizer, root, err));
     RMT_TRY(rmt_pipeline_read_pre_tokenizer(&tokenizer->pre_tokenizer, root, err));
     RMT_TRY(rmt_added_read(&tokenizer->added, root, &tokenizer->normalizer, &tokenizer->vocabulary, err));
-    RMT_TRY(rmt_bpe_read(&tokenizer->model, source, &tokenizer->vocabulary, err));
+    RMT_TRY(rmt_word_model_read(&tokenizer->model, source, &tokenizer->vocabulary, err));
     RMT_TRY(rmt_frame_read(&tokenizer->frame, root, &tokenizer->vocabulary, err));
     return rmt_decoding_read(&tokenizer->decoding, root, err);
 }
@@ -58,7 +46,7 @@ void rmt_tokenizer_free(rmt_tokenizer *tokenizer) {
     rmt_added_free(&tokenizer->added);
     rmt_pipeline_free(&tokenizer->normalizer);
     rmt_pipeline_free(&tokenizer->pre_tokenizer);
-    rmt_bpe_free(&tokenizer->model);
+    rmt_word_model_free(&tokenizer->model);
     rmt_decoding_free(&tokenizer->decoding);
     rmt_free(tokenizer);
 }
@@ -69,6 +57,10 @@ ramet_token rmt_tokenizer_find(const rmt_tokenizer *tokenizer, const char *spell
     const rmt_vocabulary_entry *entry =
         rmt_vocabulary_find(&tokenizer->vocabulary, (rmt_slice){spelling, strlen(spelling)});
     return entry ? entry->id : -1;
+}
+
+size_t rmt_tokenizer_closing_count(const rmt_tokenizer *tokenizer) {
+    return tokenizer->frame.count - tokenizer->frame.before;
 }
 
 bool rmt_tokenizer_is_control(const rmt_tokenizer *tokenizer, ramet_token id) {

@@ -3,9 +3,9 @@
 #define RMT_TEXT_TOKENIZER_PARTS_H
 
 #include "text/tokenizer/added.h"
-#include "text/tokenizer/bpe.h"
 #include "text/tokenizer/decoding.h"
 #include "text/tokenizer/frame.h"
+#include "text/tokenizer/word_model.h"
 
 #include <pthread.h>
 
@@ -20,7 +20,7 @@ struct rmt_tokenizer {
     rmt_vocabulary vocabulary;
     rmt_added added;
     rmt_pipeline normalizer, pre_tokenizer;
-    rmt_bpe model;
+    rmt_word_model model;
     rmt_frame frame;
     rmt_decoding decoding;
     rmt_index_slot slot;

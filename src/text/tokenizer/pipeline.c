@@ -70,9 +70,9 @@ static ramet_status replace(rmt_pipeline_run *run, const rmt_step *step, rmt_pie
     return RAMET_OK;
 }
 
-static void prepend(const rmt_step *step, rmt_piece piece, rmt_piece_writer *writer) {
+static void prepend(const rmt_pipeline_run *run, const rmt_step *step, rmt_piece piece, rmt_piece_writer *writer) {
     bool present = piece.size >= step->text.size && memcmp(piece.bytes, step->text.bytes, step->text.size) == 0;
-    bool skipped = (step->unless_present && present) || (step->only_at_start && piece.origins[0] > 0);
+    bool skipped = (step->unless_present && present) || (piece.origins[0] ? step->only_at_start : run->continues);
     if (!skipped) rmt_piece_write(writer, step->text.bytes, step->text.size, piece.origins[0]);
     rmt_piece_copy(writer, piece);
 }
@@ -87,9 +87,12 @@ static ramet_status run_from(rmt_pipeline_run *run, size_t index, rmt_piece piec
     switch (step->kind) {
     case RMT_STEP_SPLIT: return split(run, index, piece);
     case RMT_STEP_REPLACE: RMT_TRY(replace(run, step, piece, writer)); break;
-    case RMT_STEP_PREPEND: prepend(step, piece, writer); break;
+    case RMT_STEP_PREPEND: prepend(run, step, piece, writer); break;
     case RMT_STEP_NORMAL_FORM: rmt_write_normal_form(writer, piece, step->compose, step->compatible); break;
     case RMT_STEP_LOWERCASE: rmt_write_lowercase(writer, piece); break;
+    case RMT_STEP_CHARACTER_MAP: rmt_write_mapped(writer, piece, &step->map); break;
+    case RMT_STEP_CLEAN: rmt_write_clean(writer, piece); break;
+    case RMT_STEP_SPACE_IDEOGRAPHS: rmt_write_spaced_ideographs(writer, piece); break;
     case RMT_STEP_BYTE_ALPHABET: rmt_write_byte_alphabet(writer, piece); break;
     }
     if (writer->status == RAMET_ERR_MEMORY) return rmt_fail_memory(run->err);

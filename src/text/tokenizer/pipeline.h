@@ -3,8 +3,7 @@
 #ifndef RMT_TEXT_TOKENIZER_PIPELINE_H
 #define RMT_TEXT_TOKENIZER_PIPELINE_H
 
-#include "text/tokenizer/piece.h"
-#include "text/tokenizer/settings.h"
+#include "text/tokenizer/character_map.h"
 
 enum { RMT_PIPELINE_MAX_STEPS = 64 };
 
@@ -15,6 +14,9 @@ typedef enum {
     RMT_STEP_NORMAL_FORM,
     RMT_STEP_LOWERCASE,
     RMT_STEP_BYTE_ALPHABET,
+    RMT_STEP_CHARACTER_MAP,
+    RMT_STEP_CLEAN,
+    RMT_STEP_SPACE_IDEOGRAPHS,
     RMT_STEP_PREPEND,
     RMT_STEP_REPLACE,
     RMT_STEP_SPLIT,
@@ -31,8 +33,9 @@ typedef enum {
 
 typedef struct {
     rmt_step_kind kind;
-    rmt_regex *pattern;                 /* Replace and split. */
-    rmt_slice text;                     /* Replace and prepend. */
+    rmt_regex *pattern; /* Replace and split. */
+    rmt_slice text;     /* Replace and prepend. */
+    rmt_character_map map;
     rmt_split_behavior behavior;        /* Split. */
     bool invert;                        /* Split: the text between the matches counts as the matches. */
     bool compose, compatible;           /* Normal form. */
@@ -59,7 +62,8 @@ typedef struct {
     rmt_piece_sink sink;
     void *context;
     rmt_regex_scratch *regex_scratch;
-    size_t room; /* How many bytes its steps may still write, for all pieces together: see rmt_pipeline_room. */
+    size_t room;    /* How many bytes its steps may still write, for all pieces together: see rmt_pipeline_room. */
+    bool continues; /* Nothing is put before the start of the text. */
     ramet_error *err;
 
     rmt_piece_writer writers[RMT_PIPELINE_MAX_STEPS];

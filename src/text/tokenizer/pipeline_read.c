@@ -65,17 +65,51 @@ static ramet_status read_prepend(void *builder, const json_object *settings, ram
     return add(pipeline, step, err);
 }
 
+static ramet_status read_bert_normalizer(void *pipeline, const json_object *settings, ramet_error *err) {
+    bool cleans = true, spaces = true, lowers = true;
+    RMT_TRY(rmt_json_flag(settings, "clean_text", &cleans, err));
+    RMT_TRY(rmt_json_flag(settings, "handle_chinese_chars", &spaces, err));
+    RMT_TRY(rmt_json_flag(settings, "lowercase", &lowers, err));
+    bool strips = lowers;
+    RMT_TRY(rmt_json_flag(settings, "strip_accents", &strips, err));
+    if (cleans) RMT_TRY(add(pipeline, (rmt_step){.kind = RMT_STEP_CLEAN}, err));
+    if (spaces) RMT_TRY(add(pipeline, (rmt_step){.kind = RMT_STEP_SPACE_IDEOGRAPHS}, err));
+    if (strips) RMT_TRY(add(pipeline, (rmt_step){.kind = RMT_STEP_NORMAL_FORM}, err));
+    if (strips) RMT_TRY(add_with_regex(pipeline, replace_with(RMT_SLICE("")), "\\p{Mn}", err));
+    return lowers ? read_lowercase(pipeline, settings, err) : RAMET_OK;
+}
+
+static ramet_status read_precompiled(void *builder, const json_object *settings, ramet_error *err) {
+    rmt_pipeline *pipeline = builder;
+    rmt_step step = {.kind = RMT_STEP_CHARACTER_MAP};
+    rmt_slice base64 = RMT_SLICE("");
+    RMT_TRY(rmt_settings_text(settings, "precompiled_charsmap", &pipeline->texts, &base64, err));
+    if (!base64.size) return RAMET_OK;
+    RMT_TRY(rmt_character_map_read(&step.map, base64, &pipeline->texts, err));
+    return add(pipeline, step, err);
+}
+
 ramet_status rmt_pipeline_read_normalizer(rmt_pipeline *pipeline, const json_object *root, ramet_error *err) {
     static const rmt_component components[] = {
-        {"NFC", read_normal_form},  {"NFD", read_normal_form},     {"NFKC", read_normal_form},
-        {"NFKD", read_normal_form}, {"Lowercase", read_lowercase}, {"StripAccents", read_strip_accents},
-        {"Strip", read_strip},      {"Replace", read_replace},     {"Prepend", read_prepend},
+        {"NFC", read_normal_form},
+        {"NFD", read_normal_form},
+        {"NFKC", read_normal_form},
+        {"NFKD", read_normal_form},
+        {"Lowercase", read_lowercase},
+        {"StripAccents", read_strip_accents},
+        {"Strip", read_strip},
+        {"Replace", read_replace},
+        {"Prepend", read_prepend},
+        {"BertNormalizer", read_bert_normalizer},
+        {"Precompiled", read_precompiled},
     };
     static const rmt_section section = {"normalizer", "normalizers", components, RMT_COUNT(components)};
     return rmt_settings_section(root, &section, pipeline, err);
 }
 
 /* ---- Pre-tokenisers ---- */
+
+#define PUNCTUATION "\\p{P}$+<=>^`|~" /* ASCII's symbols count too. */
 
 static ramet_status read_behavior(const json_object *settings, rmt_step *step, ramet_error *err) {
     static const char *const names[] = {
@@ -139,7 +173,7 @@ static ramet_status read_digits(void *pipeline, const json_object *settings, ram
 static ramet_status read_punctuation(void *pipeline, const json_object *settings, ramet_error *err) {
     rmt_step step;
     RMT_TRY(read_behavior(settings, &step, err));
-    return add_with_regex(pipeline, step, "[\\p{P}$+<=>^`|~]", err); /* ASCII's symbols count too. */
+    return add_with_regex(pipeline, step, "[" PUNCTUATION "]", err);
 }
 
 static ramet_status read_whitespace(void *pipeline, const json_object *settings, ramet_error *err) {
@@ -153,6 +187,12 @@ static ramet_status read_whitespace_split(void *pipeline, const json_object *set
     return add_with_regex(pipeline, split_as(RMT_SPLIT_REMOVED), "\\s", err);
 }
 
+static ramet_status read_bert_words(void *pipeline, const json_object *settings, ramet_error *err) {
+    (void)settings;
+    rmt_step step = {.kind = RMT_STEP_SPLIT, .behavior = RMT_SPLIT_REMOVED, .invert = true};
+    return add_with_regex(pipeline, step, "[^\\s" PUNCTUATION "]++|\\S", err);
+}
+
 ramet_status rmt_pipeline_read_pre_tokenizer(rmt_pipeline *pipeline, const json_object *root, ramet_error *err) {
     static const rmt_component components[] = {
         {"Split", read_split},
@@ -162,6 +202,7 @@ ramet_status rmt_pipeline_read_pre_tokenizer(rmt_pipeline *pipeline, const json_
         {"Punctuation", read_punctuation},
         {"Whitespace", read_whitespace},
         {"WhitespaceSplit", read_whitespace_split},
+        {"BertPreTokenizer", read_bert_words},
     };
     static const rmt_section section = {"pre_tokenizer", "pretokenizers", components, RMT_COUNT(components)};
     return rmt_settings_section(root, &section, pipeline, err);

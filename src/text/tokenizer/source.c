@@ -1,11 +1,11 @@
 #include "text/tokenizer/source.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
 enum {
     MAX_FILE_BYTES = 256 << 20,
-    MAX_MERGES = 1 << 23,
     MAX_DEPTH = 32,
     MAX_SETTINGS = 1 << 19, /* Values in the tree, where one may take most of a kilobyte. An added token has 8. */
 };
@@ -25,9 +25,10 @@ typedef struct {
 
     size_t depth;
     bool in_model;
-    table named, open; /* The table that the last key named, and the one that we are inside. */
-    rmt_bytes token;   /* The last key of the vocabulary. */
-    size_t pair_start; /* The number of halves before the merge that is being read as a pair. */
+    table named, open;  /* The table that the last key named, and the one that we are inside. */
+    rmt_bytes token;    /* The spelling that waits for its id or its score. */
+    size_t pair_start;  /* The number of halves before the merge that is being read as a pair. */
+    size_t piece_items; /* How much of a scored piece, which is [spelling, score], has been read. */
 
     rmt_bytes settings; /* The text outside the tables, up to the offset `copied`. */
     size_t copied, setting_count;
@@ -38,12 +39,14 @@ static size_t position(const reader *r) { return yajl_get_bytes_consumed(r->pars
 static ramet_status fail_entry(const reader *r) {
     if (r->open == MERGES)
         return rmt_fail(r->err, RAMET_ERR_FORMAT, "the merge before byte %zu is not a pair of tokens", position(r));
+    if (r->open == SCORED_PIECES)
+        return rmt_fail(r->err, RAMET_ERR_FORMAT, "the entry before byte %zu is not a token and its score",
+                        position(r));
     return rmt_fail(r->err, RAMET_ERR_FORMAT, "the id of the token '%.80s' is not a count", r->token.items);
 }
 
 /* Any value but those that a table is made of. */
 static ramet_status other_value(reader *r) {
-    if (r->open == SCORED_PIECES) return RAMET_OK;
     if (r->open != NO_TABLE) return fail_entry(r);
     if (++r->setting_count <= MAX_SETTINGS) return RAMET_OK;
     return rmt_fail(r->err, RAMET_ERR_LIMIT, "more than %d values outside the vocabulary and merges", MAX_SETTINGS);
@@ -59,10 +62,13 @@ static ramet_status open_container(reader *r, bool is_list) {
     r->named = NO_TABLE;
     if (r->depth == IN_TABLE && named != NO_TABLE) {
         if (named == MERGES && !is_list) return rmt_fail(r->err, RAMET_ERR_FORMAT, "\"merges\" is not a list");
+        if (named == VOCABULARY && r->vocabulary->entries.count)
+            return rmt_fail(r->err, RAMET_ERR_FORMAT, "\"vocab\" is given twice");
         r->open = named == VOCABULARY && is_list ? SCORED_PIECES : named;
         return copy_settings_until(r, position(r));
     }
-    if (r->open != MERGES || r->depth != IN_TABLE + 1 || !is_list) return other_value(r);
+    if ((r->open != MERGES && r->open != SCORED_PIECES) || r->depth != IN_TABLE + 1 || !is_list) return other_value(r);
+    r->piece_items = 0;
     r->pair_start = r->source->merge_ends.count;
     return RAMET_OK;
 }
@@ -73,6 +79,7 @@ static ramet_status close_container(reader *r) {
         r->open = NO_TABLE;
         r->copied = position(r) - 1;
     }
+    if (r->open == SCORED_PIECES && r->piece_items != 2) return fail_entry(r);
     return r->open == MERGES && r->source->merge_ends.count != r->pair_start + 2 ? fail_entry(r) : RAMET_OK;
 }
 
@@ -80,18 +87,50 @@ static bool spells(rmt_slice text, const char *word) {
     return text.size == strlen(word) && memcmp(text.bytes, word, text.size) == 0;
 }
 
+static ramet_status hold_token(reader *r, rmt_slice spelling) {
+    r->token.count = 0;
+    return rmt_bytes_append(&r->token, spelling.bytes, spelling.size) ? RAMET_OK : rmt_fail_memory(r->err);
+}
+
 static ramet_status read_key(reader *r, rmt_slice key) {
-    if (r->open == VOCABULARY) {
-        r->token.count = 0;
-        return rmt_bytes_append(&r->token, key.bytes, key.size) ? RAMET_OK : rmt_fail_memory(r->err);
-    }
+    if (r->open == VOCABULARY) return hold_token(r, key);
     if (r->depth == IN_ROOT) r->in_model = spells(key, "model");
     if (r->depth == IN_MODEL && r->in_model)
         r->named = spells(key, "vocab") ? VOCABULARY : spells(key, "merges") ? MERGES : NO_TABLE;
     return RAMET_OK;
 }
 
+/* A JSON number as `tokenizers` reads it: its first digits as an integer, scaled by a power of ten. That is an ulp off
+ * for a quarter of real scores, which is enough to decide a tie between two ways to spell a word. */
+static double parse_score(rmt_slice text) {
+    enum { WIDEST = 308 };
+    uint64_t digits = 0;
+    int64_t exponent = 0, stated = 0;
+    size_t at = text.bytes[0] == '-';
+    for (bool fraction = false, full = false; at < text.size && (text.bytes[at] | 0x20) != 'e'; at++) {
+        uint64_t digit = (uint64_t)(text.bytes[at] - '0');
+        if (text.bytes[at] == '.') fraction = true;
+        else if ((full = full || digits > (UINT64_MAX - digit) / 10)) exponent += !fraction;
+        else digits = digits * 10 + digit, exponent -= fraction;
+    }
+    for (size_t i = at + 1; i < text.size; i++)
+        if (text.bytes[i] >= '0' && stated < WIDEST) stated = stated * 10 + text.bytes[i] - '0';
+    exponent += at < text.size && text.bytes[at + 1] == '-' ? -stated : stated;
+    double scale = 1;
+    for (int64_t i = 0; i < llabs(exponent) && i < WIDEST; i++) scale *= 10;
+    double magnitude = exponent < 0 ? (double)digits / scale : (double)digits * scale;
+    return text.bytes[0] == '-' ? -magnitude : magnitude;
+}
+
+static ramet_status read_score(reader *r, rmt_slice text) {
+    if (r->depth == IN_TABLE || r->piece_items++ != 1) return fail_entry(r);
+    RMT_TRY(rmt_vocabulary_append(r->vocabulary, (rmt_slice){r->token.items, r->token.count}, r->source->scores.count,
+                                  r->err));
+    return rmt_vector_push(&r->source->scores, parse_score(text)) ? RAMET_OK : rmt_fail_memory(r->err);
+}
+
 static ramet_status read_number(reader *r, rmt_slice digits) {
+    if (r->open == SCORED_PIECES) return read_score(r, digits);
     if (r->open != VOCABULARY) return other_value(r);
     size_t id = 0;
     for (size_t i = 0; i < digits.size; i++) {
@@ -101,26 +140,32 @@ static ramet_status read_number(reader *r, rmt_slice digits) {
     return rmt_vocabulary_append(r->vocabulary, (rmt_slice){r->token.items, r->token.count}, id, r->err);
 }
 
-static ramet_status add_half(reader *r, const char *half, size_t size) {
-    rmt_tokenizer_source *source = r->source;
-    if (source->merge_ends.count == 2 * MAX_MERGES)
-        return rmt_fail(r->err, RAMET_ERR_LIMIT, "more than %d merges", MAX_MERGES);
+static ramet_status add_half(rmt_tokenizer_source *source, const char *half, size_t size, ramet_error *err) {
+    if (source->merge_ends.count == 2 * RMT_MAX_MERGES || source->merge_text.count + size > MAX_FILE_BYTES)
+        return rmt_fail(err, RAMET_ERR_LIMIT, "more than %d merges, or %d bytes of them", RMT_MAX_MERGES,
+                        MAX_FILE_BYTES);
     bool ok = rmt_bytes_append(&source->merge_text, half, size) &&
               rmt_vector_push(&source->merge_ends, (uint32_t)source->merge_text.count);
-    return ok ? RAMET_OK : rmt_fail_memory(r->err);
+    return ok ? RAMET_OK : rmt_fail_memory(err);
+}
+
+ramet_status rmt_tokenizer_source_add_merge(rmt_tokenizer_source *source, rmt_slice text, ramet_error *err) {
+    static const char header[] = "#version"; /* The first line of merges.txt, which some converters kept. */
+    if (spells((rmt_slice){text.bytes, rmt_min(text.size, sizeof header - 1)}, header)) return RAMET_OK;
+    const char *space = memchr(text.bytes, ' ', text.size);
+    if (!space)
+        return rmt_fail(err, RAMET_ERR_FORMAT, "the merge '%.*s' is not a pair of tokens", RMT_SLICE_SHOWN(text));
+    size_t left = (size_t)(space - text.bytes);
+    RMT_TRY(add_half(source, text.bytes, left, err));
+    return add_half(source, space + 1, text.size - left - 1, err);
 }
 
 /* A merge is ["a", "b"], or in older files "a b". */
 static ramet_status read_string(reader *r, rmt_slice text) {
-    static const char header[] = "#version"; /* The first line of merges.txt, which some converters kept. */
+    if (r->open == SCORED_PIECES && r->depth > IN_TABLE && r->piece_items++ == 0) return hold_token(r, text);
     if (r->open != MERGES) return other_value(r);
-    if (r->depth > IN_TABLE) return add_half(r, text.bytes, text.size);
-    if (spells((rmt_slice){text.bytes, rmt_min(text.size, sizeof header - 1)}, header)) return RAMET_OK;
-    const char *space = memchr(text.bytes, ' ', text.size);
-    if (!space) return fail_entry(r);
-    size_t left = (size_t)(space - text.bytes);
-    RMT_TRY(add_half(r, text.bytes, left));
-    return add_half(r, space + 1, text.size - left - 1);
+    if (r->depth > IN_TABLE) return add_half(r->source, text.bytes, text.size, r->err);
+    return rmt_tokenizer_source_add_merge(r->source, text, r->err);
 }
 
 /* yajl's callbacks, which return whether to go on. */
@@ -188,4 +233,5 @@ void rmt_tokenizer_source_free(rmt_tokenizer_source *source) {
     json_object_put(source->settings);
     rmt_free(source->merge_text.items);
     rmt_free(source->merge_ends.items);
+    rmt_free(source->scores.items);
 }

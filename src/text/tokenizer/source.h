@@ -5,17 +5,23 @@
 
 #include "text/tokenizer/vocabulary.h"
 
+enum { RMT_MAX_MERGES = 1 << 23 };
+
 /* Zeroed, it is empty. */
 typedef struct {
     json_object *settings; /* The whole file, but with model.vocab and model.merges empty. */
     /* The two halves of each merge, end to end. They stay text because the vocabulary may come after them. */
     rmt_bytes merge_text;
     RMT_VECTOR(uint32_t) merge_ends;
+    RMT_VECTOR(double) scores; /* None, or one for each of the model's tokens, in the order that they came. */
 } rmt_tokenizer_source;
 
 /* Appends the model's tokens to `vocabulary`. Free the source also when this fails. */
 ramet_status rmt_tokenizer_source_read(const char *text, size_t size, rmt_tokenizer_source *source,
                                        rmt_vocabulary *vocabulary, ramet_error *err);
 void rmt_tokenizer_source_free(rmt_tokenizer_source *source);
+
+/* Adds a merge that is written as its halves with a space between them. */
+ramet_status rmt_tokenizer_source_add_merge(rmt_tokenizer_source *source, rmt_slice text, ramet_error *err);
 
 #endif

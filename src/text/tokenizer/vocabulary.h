@@ -41,6 +41,12 @@ void rmt_vocabulary_free(rmt_vocabulary *vocabulary);
 const rmt_vocabulary_entry *rmt_vocabulary_find(const rmt_vocabulary *vocabulary, rmt_slice spelling);
 const rmt_vocabulary_entry *rmt_vocabulary_at(const rmt_vocabulary *vocabulary, ramet_token id);
 
+/* The id of one of the model's own tokens, or -1. */
+static inline ramet_token rmt_vocabulary_model_id(const rmt_vocabulary *vocabulary, rmt_slice spelling) {
+    const rmt_vocabulary_entry *entry = rmt_vocabulary_find(vocabulary, spelling);
+    return entry && entry->in_model ? entry->id : -1;
+}
+
 static inline rmt_slice rmt_vocabulary_spelling(const rmt_vocabulary *vocabulary, const rmt_vocabulary_entry *entry) {
     return (rmt_slice){vocabulary->spellings.items + entry->offset, entry->size};
 }
