@@ -48,9 +48,15 @@ static inline float rmt_raise_peak(float peak, float x) {
 /* What scales a block whose largest magnitude is `peak` into [-127, 127]. */
 static inline float rmt_quantize_factor(float peak) { return peak > 1e-30F ? 127 / peak : 0; }
 
-/* The sum of a block's activations. */
-static inline float rmt_row_block_sum(const rmt_row_block *block) {
-    return block->scale * ((float)block->offset * -0.125F);
+static inline void rmt_finish_row_block(rmt_row_block *block, float peak, int32_t sum) {
+    block->scale = peak / 127;
+    block->sum = block->scale * (float)sum;
+    block->offset = -8 * sum;
+}
+
+static inline void rmt_mins_are_added(const rmt_layout *layout, const uint8_t *panel, const uint8_t *rows, size_t count,
+                                      float *out) {
+    (void)layout, (void)panel, (void)rows, (void)count, (void)out;
 }
 
 extern const rmt_kernels rmt_kernels_scalar, rmt_kernels_avx2, rmt_kernels_avx512, rmt_kernels_neon;
@@ -58,8 +64,8 @@ extern const rmt_kernels rmt_kernels_scalar, rmt_kernels_avx2, rmt_kernels_avx51
 /* The table of a file that defines every kernel under its own name. */
 #define RMT_KERNEL_TABLE(isa)                                                                                          \
     {                                                                                                                  \
-        isa, product_float, product_q4, product_q8, add_mins, quantize, to_f16, add, mul, sigmoid, silu_gate, scale,   \
-            blend, activate, rotate, rms_norm, layer_norm, exp_sum, max                                                \
+        isa, product_float, product_quantized, product_quantized, product_quantized, rmt_mins_are_added, quantize,     \
+            to_f16, add, mul, scale, blend, activate, rotate, rms_norm, layer_norm, exp_sum, max                       \
     }
 
 #endif

@@ -28,20 +28,19 @@ typedef struct {
                           size_t out_stride);
 
     /* out[count][RMT_PANEL] = quantised rows times a quantised panel. Each block is summed exactly in integers, and the
-     * blocks are added in order by fused multiply-adds. The mins are left to add_mins, which takes the same arguments.
-     */
+     * blocks, each followed by its min, are added in order by fused multiply-adds. */
+    void (*product_quantized)(const rmt_layout *layout, const uint8_t *panel, const uint8_t *rows, size_t count,
+                              float *out);
     void (*product_q4)(const rmt_layout *layout, const uint8_t *panel, const uint8_t *rows, size_t count, float *out);
     void (*product_q8)(const rmt_layout *layout, const uint8_t *panel, const uint8_t *rows, size_t count, float *out);
     void (*add_mins)(const rmt_layout *layout, const uint8_t *panel, const uint8_t *rows, size_t count, float *out);
 
-    /* n floats to a run of rmt_row_block, whose last is padded with zeros. */
+    /* n floats to a run of rmt_row_block, padded with zeros to a whole slab. */
     void (*quantize)(uint8_t *out, const float *x, size_t n, size_t block);
     void (*to_f16)(uint16_t *out, const float *x, size_t n);
 
     void (*add)(float *out, const float *a, const float *b, size_t n);
     void (*mul)(float *out, const float *a, const float *b, size_t n);
-    void (*sigmoid)(float *out, const float *x, size_t n);
-    void (*silu_gate)(float *out, const float *gate, const float *x, size_t n);
     void (*scale)(float *out, const float *x, float factor, size_t n);             /* x * factor */
     void (*blend)(float *out, float keep, const float *x, float factor, size_t n); /* out * keep + x * factor */
 

@@ -13,53 +13,42 @@ static void product_float(const rmt_float_panel *panel, const float *rows, size_
         }
 }
 
-static const rmt_row_block *row_block(const rmt_layout *layout, const uint8_t *rows, size_t row, size_t block) {
-    return (const rmt_row_block *)(rows + (row * rmt_block_count(layout) + block) * rmt_row_block_bytes(layout->block));
+static float add_block(float sum, const rmt_layout *layout, const rmt_slab_column *weights, size_t b,
+                       const rmt_row_block *x) {
+    int dot = 0;
+    for (size_t k = 0; k < layout->block; k++) dot += weights->values[b * layout->block + k] * x->q[k];
+    sum = fmaf((float)dot, weights->scales[b] * x->scale, sum);
+    return layout->has_mins ? fmaf(weights->mins[b], x->sum, sum) : sum;
 }
 
 static void product_quantized(const rmt_layout *layout, const uint8_t *panel, const uint8_t *rows, size_t count,
                               float *out) {
+    size_t blocks = RMT_BLOCK / layout->block, block_bytes = rmt_row_block_bytes(layout->block);
+    size_t row_bytes = rmt_row_bytes(layout->depth, layout->block);
     memset(out, 0, count * RMT_PANEL * sizeof *out);
-    for (size_t b = 0; b < rmt_block_count(layout); b++, panel += rmt_block_bytes(layout))
+    for (size_t slab = 0; slab < rmt_slab_count(layout); slab++, rows += blocks * block_bytes)
         for (size_t column = 0; column < RMT_PANEL; column++) {
-            int weights[RMT_BLOCK];
-            for (size_t k = 0; k < layout->block; k++) weights[k] = rmt_block_quant(layout, panel, column, k);
-            float weight_scale = rmt_load_float(layout->dtype, panel + rmt_quant_bytes(layout), column);
-            for (size_t r = 0; r < count; r++) {
-                const rmt_row_block *x = row_block(layout, rows, r, b);
-                int dot = 0;
-                for (size_t k = 0; k < layout->block; k++) dot += weights[k] * x->q[k];
-                float *sum = &out[r * RMT_PANEL + column];
-                *sum = fmaf((float)dot, weight_scale * x->scale, *sum);
-            }
+            rmt_slab_column weights = rmt_read_slab(layout, panel, slab, column);
+            for (size_t r = 0; r < count; r++)
+                for (size_t b = 0; b < blocks; b++) {
+                    float *sum = &out[r * RMT_PANEL + column];
+                    *sum = add_block(*sum, layout, &weights, b,
+                                     (const rmt_row_block *)(rows + r * row_bytes + b * block_bytes));
+                }
         }
-}
-#define product_q4 product_quantized
-#define product_q8 product_quantized
-
-static void add_mins(const rmt_layout *layout, const uint8_t *panel, const uint8_t *rows, size_t count, float *out) {
-    for (size_t b = 0; b < rmt_block_count(layout); b++, panel += rmt_block_bytes(layout))
-        for (size_t r = 0; r < count; r++)
-            for (size_t column = 0; column < RMT_PANEL; column++) {
-                float min = rmt_load_float(RMT_F32, panel + rmt_mins_offset(layout), column);
-                float *sum = &out[r * RMT_PANEL + column];
-                *sum = fmaf(min, rmt_row_block_sum(row_block(layout, rows, r, b)), *sum);
-            }
 }
 
 static void quantize(uint8_t *out, const float *x, size_t n, size_t block) {
-    for (size_t start = 0; start < n; start += block, out += rmt_row_block_bytes(block)) {
-        size_t length = rmt_min(block, n - start);
+    for (size_t start = 0; start < rmt_round_up(n, RMT_BLOCK); start += block, out += rmt_row_block_bytes(block)) {
         float peak = 0;
-        for (size_t k = 0; k < length; k++) peak = rmt_raise_peak(peak, x[start + k]);
+        for (size_t k = start; k < rmt_min(start + block, n); k++) peak = rmt_raise_peak(peak, x[k]);
         rmt_row_block *result = (rmt_row_block *)out;
-        result->scale = peak / 127;
-        result->offset = 0;
+        int32_t sum = 0;
         for (size_t k = 0; k < block; k++) {
-            float rounded = fmaf(k < length ? x[start + k] : 0, rmt_quantize_factor(peak), RMT_ROUNDER);
-            result->q[k] = (int8_t)rmt_float_bits(rounded);
-            result->offset -= 8 * result->q[k];
+            float rounded = fmaf(start + k < n ? x[start + k] : 0, rmt_quantize_factor(peak), RMT_ROUNDER);
+            sum += result->q[k] = (int8_t)rmt_float_bits(rounded);
         }
+        rmt_finish_row_block(result, peak, sum);
     }
 }
 
@@ -102,9 +91,6 @@ static float activated(rmt_activation f, float x) {
 static void activate(float *out, rmt_activation f, const float *x, const float *gated, size_t n) {
     for (size_t i = 0; i < n; i++) out[i] = gated ? activated(f, x[i]) * gated[i] : activated(f, x[i]);
 }
-
-static void sigmoid(float *out, const float *x, size_t n) { activate(out, RMT_SIGMOID, x, NULL, n); }
-static void silu_gate(float *out, const float *gate, const float *x, size_t n) { activate(out, RMT_SILU, gate, x, n); }
 
 static void add(float *out, const float *a, const float *b, size_t n) {
     for (size_t i = 0; i < n; i++) out[i] = a[i] + b[i];

@@ -1,5 +1,6 @@
 #include "isa/isa_check.h"
 #include "kernels/arithmetic.h"
+#include "kernels/pack.h"
 
 enum { LONGEST = 131, GUARD = 16, OUT = 4096 };
 
@@ -95,18 +96,30 @@ static void check_float_product(const rmt_kernels *kernels, uint64_t *seed, rmt_
     rmt_free(weights), rmt_free(rows);
 }
 
+/* The layouts of the encodings, and after them those of plain integers. */
+static rmt_layout some_layout(uint64_t *seed, size_t kind) {
+    size_t depth = 1 + test_below(seed, 1100);
+    if (kind < RMT_ENCODINGS) return rmt_layout_for(&(rmt_stored){.depth = depth, .encoding = (rmt_encoding)kind}, 0);
+    return (rmt_layout){.depth = depth,
+                        .dtype = test_below(seed, 2) ? RMT_F16 : RMT_F32,
+                        .bits = kind % 2 ? 4 : 8,
+                        .block = kind / 2 % 2 ? RMT_BLOCK : RMT_BLOCK / 2,
+                        .has_mins = test_below(seed, 2),
+                        .min_dtype = RMT_F32};
+}
+
 /* With `extreme`, every weight and activation has the largest magnitude, which is where narrow sums would overflow. */
-static void check_quantized_product(const rmt_kernels *kernels, uint64_t *seed, size_t n, bool extreme) {
-    rmt_layout layout = {.depth = 1 + test_below(seed, 1100),
-                         .dtype = test_below(seed, 2) ? RMT_F16 : RMT_F32,
-                         .bits = test_below(seed, 2) ? 4 : 8,
-                         .block = test_below(seed, 3) ? RMT_BLOCK : RMT_BLOCK / 2,
-                         .has_mins = test_below(seed, 2)};
+static void check_quantized_product(const rmt_kernels *kernels, uint64_t *seed, size_t kind, size_t n, bool extreme) {
+    rmt_layout layout = some_layout(seed, kind);
+    rmt_geometry sizes = rmt_geometry_of(&layout);
     uint8_t *panel = random_bytes(seed, rmt_panel_bytes(&layout));
-    for (uint8_t *block = panel; block < panel + rmt_panel_bytes(&layout); block += rmt_block_bytes(&layout)) {
-        if (extreme) memset(block, layout.bits == 4 ? 0xFF : 0x80, rmt_quant_bytes(&layout));
-        fill_floats(seed, layout.dtype, block + rmt_quant_bytes(&layout), RMT_PANEL);
-        if (layout.has_mins) fill_floats(seed, RMT_F32, block + rmt_mins_offset(&layout), RMT_PANEL);
+    uint8_t largest = layout.table == RMT_TABLE_FP4 ? 0x77 : layout.table ? 0 : layout.bits == 8 ? 0x80 : 0xFF;
+    for (size_t i = 0, factors = (size_t)RMT_PANEL * RMT_BLOCK / layout.block; i < rmt_slab_count(&layout); i++) {
+        uint8_t *slab = panel + rmt_slab_offset(&sizes, i);
+        if (extreme) memset(slab, largest, sizes.scales);
+        fill_floats(seed, RMT_F16, panel + rmt_units_offset(&sizes, i), sizes.units / 2);
+        fill_floats(seed, layout.dtype, slab + sizes.scales, factors);
+        if (layout.has_mins) fill_floats(seed, layout.min_dtype, slab + sizes.mins, factors);
     }
     size_t row_bytes = rmt_row_bytes(layout.depth, layout.block);
     uint8_t *rows = rmt_malloc(n, row_bytes);
@@ -116,9 +129,7 @@ static void check_quantized_product(const rmt_kernels *kernels, uint64_t *seed, 
         reference->quantize(rows + r * row_bytes, x, layout.depth, layout.block);
         rmt_free(x);
     }
-    if (layout.bits == 4) SAME(k->product_q4(&layout, panel, rows, n, out));
-    else SAME(k->product_q8(&layout, panel, rows, n, out));
-    if (layout.has_mins) SAME(k->add_mins(&layout, panel, rows, n, out));
+    SAME(k->product_quantized(&layout, panel, rows, n, out));
     rmt_free(panel), rmt_free(rows);
 }
 
@@ -126,8 +137,10 @@ void check_kernels(const rmt_kernels *kernels, uint64_t seed) {
     static const rmt_dtype types[] = {RMT_F32, RMT_F16, RMT_BF16, RMT_I8};
     check_activations(kernels);
     for (size_t n = 0; n <= LONGEST; n++) check_rows(kernels, &seed, n);
-    for (size_t rows = 1; rows <= 42; rows++) {
+    for (size_t rows = 1; rows <= 42; rows++)
         for (size_t i = 0; i < RMT_COUNT(types); i++) check_float_product(kernels, &seed, types[i], rows);
-        for (size_t i = 0; i < 5; i++) check_quantized_product(kernels, &seed, rows, i == 0);
-    }
+    static const size_t heights[] = {1, 2, 3, 4, 7, 8, 13, 32, 35};
+    for (size_t kind = RMT_NO_ENCODING + 1; kind < RMT_ENCODINGS + 4; kind++)
+        for (size_t i = 0; i < RMT_COUNT(heights); i++)
+            check_quantized_product(kernels, &seed, kind, heights[i], i % 3 == 2);
 }

@@ -1,7 +1,7 @@
 /* The vector kernels for NEON with the dot product. */
 #include <arm_neon.h>
 
-enum { LANES = 4, FLOAT_ROWS = 3, QUANT_ROWS = 4, QUANT_VECTORS = 2, BYTE_BIAS = 0 };
+enum { LANES = 4, FLOAT_ROWS = 3, QUANT_ROWS = 4, QUANT_VECTORS = 2, BYTE_BIAS = 0, UNSIGNED_REACH = 1 << 16 };
 #include "kernels/vector/lanes.h"
 
 #define PIN_TO_REGISTER(value) __asm__("" : "+w"(value))
@@ -31,10 +31,13 @@ INLINE ints splat_quad(const void *from) {
 }
 
 INLINE ints dot_bytes(ints sum, words bytes, ints x) { return vdotq_s32(sum, (int8x16_t)bytes, (int8x16_t)x); }
-INLINE ints dot_nibbles(ints sum, words nibbles, ints x) { return dot_bytes(sum, nibbles, x); }
-INLINE ints finish_nibbles(ints sum) { return sum; }
+INLINE ints dot_unsigned(ints sum, words weights, ints x) { return dot_bytes(sum, weights, x); }
+INLINE ints finish_unsigned(ints sum) { return sum; }
+
+INLINE words look_up(words table, words indices) { return (words)vqtbl1q_u8((uint8x16_t)table, (uint8x16_t)indices); }
 
 #include "kernels/vector/products.h"
+#include "kernels/vector/quantized.h"
 #include "kernels/vector/rows.h"
 
 const rmt_kernels rmt_kernels_neon = RMT_KERNEL_TABLE(RMT_ISA_NEON);

@@ -1,6 +1,6 @@
-/* The vector kernels are written once, in rows.h and products.h, over the types here and a few primitives.
+/* The vector kernels are written once, in rows.h, products.h and quantized.h, over the types here and a few primitives.
  *
- * An instruction set's file defines LANES, includes this, defines what is declared below, and includes those two. */
+ * An instruction set's file defines LANES, includes this, defines what is declared below, and includes those three. */
 #ifndef RMT_KERNELS_VECTOR_LANES_H
 #define RMT_KERNELS_VECTOR_LANES_H
 
@@ -10,7 +10,7 @@ typedef float floats __attribute__((vector_size(LANES * 4)));
 typedef int32_t ints __attribute__((vector_size(LANES * 4)));
 typedef uint32_t words __attribute__((vector_size(LANES * 4)));
 
-enum { PANEL_VECTORS = RMT_PANEL / LANES };
+enum { PANEL_VECTORS = RMT_PANEL / LANES, CACHE_LINE = 64 };
 
 /* Tile sizes and types reach these functions as constants, so that their loops unroll and their arrays are registers.
  */
@@ -34,9 +34,14 @@ INLINE void store_i8(void *to, ints x);
 
 /* Integer products. A lane holds four bytes, and `x` is the same four activations in every lane. */
 INLINE ints splat_quad(const void *from);
-INLINE ints dot_nibbles(ints sum, words nibbles, ints x); /* `sum` may have a form of its own, */
-INLINE ints finish_nibbles(ints sum);                     /* which this turns into int32. */
-INLINE ints dot_bytes(ints sum, words bytes, ints x);     /* Treats each weight as BYTE_BIAS more than it is. */
+INLINE ints dot_bytes(ints sum, words bytes, ints x); /* Treats each weight as BYTE_BIAS more than it is. */
+
+/* For weights of fewer than 8 bits. `sum` may have a narrow form of its own, which holds UNSIGNED_REACH >> bits of
+ * these products, and which the second function turns into int32. */
+INLINE ints dot_unsigned(ints sum, words weights, ints x);
+INLINE ints finish_unsigned(ints sum);
+
+INLINE words look_up(words table, words indices); /* By bytes, each in its own 16 of the table. */
 
 INLINE floats load(const void *from) {
     floats x;
@@ -45,6 +50,12 @@ INLINE floats load(const void *from) {
 }
 
 INLINE void store(void *to, floats x) { memcpy(to, &x, sizeof x); }
+
+INLINE void prefetch(uintptr_t address, size_t bytes) {
+    RMT_UNROLL
+    for (size_t i = 0; i < bytes; i += CACHE_LINE)
+        __builtin_prefetch((const void *)(address + i)); /* NOLINT(performance-no-int-to-ptr): it may point nowhere. */
+}
 
 /* The vector at `index` of an array of that type. */
 INLINE floats load_as(rmt_dtype dtype, const uint8_t *array, size_t index) {

@@ -78,9 +78,6 @@ static void activate(float *out, rmt_activation f, const float *x, const float *
     }
 }
 
-static void sigmoid(float *out, const float *x, size_t n) { activate(out, RMT_SIGMOID, x, NULL, n); }
-static void silu_gate(float *out, const float *gate, const float *x, size_t n) { activate(out, RMT_SILU, gate, x, n); }
-
 static void add(float *out, const float *a, const float *b, size_t n) {
     for (size_t i = 0; i < n; i += LANES) put(out, i, n, get(a, i, n) + get(b, i, n));
 }
@@ -159,7 +156,7 @@ static void to_f16(uint16_t *out, const float *x, size_t n) {
 }
 
 INLINE void quantize_blocks(uint8_t *out, const float *x, size_t n, const size_t block) {
-    for (size_t start = 0; start < n; start += block, out += rmt_row_block_bytes(block)) {
+    for (size_t start = 0; start < rmt_round_up(n, RMT_BLOCK); start += block, out += rmt_row_block_bytes(block)) {
         floats values[RMT_BLOCK / LANES], peaks = {0};
         RMT_UNROLL
         for (size_t v = 0; v < block / LANES; v++) {
@@ -177,8 +174,7 @@ INLINE void quantize_blocks(uint8_t *out, const float *x, size_t n, const size_t
             store_i8(result->q + v * LANES, q);
             sums += q;
         }
-        result->scale = peak / 127;
-        result->offset = -8 * sum_lanes(sums);
+        rmt_finish_row_block(result, peak, sum_lanes(sums));
     }
 }
 

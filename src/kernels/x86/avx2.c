@@ -1,7 +1,7 @@
 /* The vector kernels for AVX2 with FMA and F16C. */
 #include <immintrin.h>
 
-enum { LANES = 8, FLOAT_ROWS = 3, QUANT_ROWS = 4, QUANT_VECTORS = 2, BYTE_BIAS = 0 };
+enum { LANES = 8, FLOAT_ROWS = 3, QUANT_ROWS = 4, QUANT_VECTORS = 2, BYTE_BIAS = 0, UNSIGNED_REACH = 128 };
 #include "kernels/vector/lanes.h"
 
 /* Without it gcc regroups a block's additions, and runs out of registers. */
@@ -40,19 +40,24 @@ INLINE void store_i8(void *to, ints x) {
 
 INLINE ints splat_quad(const void *from) { return (ints)_mm256_broadcast_ss(from); }
 
-/* A whole block of nibble products fits int16 (16 * 15 * 127 < 32768), so it is widened only once. */
-INLINE ints dot_nibbles(ints sum, words nibbles, ints x) {
-    return (ints)_mm256_add_epi16((__m256i)sum, _mm256_maddubs_epi16((__m256i)nibbles, (__m256i)x));
+/* These sums are int16. A whole block of nibbles fits (16 * 15 * 127 < 32768), and half as many for each bit more. */
+INLINE ints dot_unsigned(ints sum, words weights, ints x) {
+    return (ints)_mm256_add_epi16((__m256i)sum, _mm256_maddubs_epi16((__m256i)weights, (__m256i)x));
 }
-INLINE ints finish_nibbles(ints sum) { return (ints)_mm256_madd_epi16((__m256i)sum, _mm256_set1_epi16(1)); }
+INLINE ints finish_unsigned(ints sum) { return (ints)_mm256_madd_epi16((__m256i)sum, _mm256_set1_epi16(1)); }
 
 /* Unsigned 8-bit weights would saturate the pairwise sums, so the weights' signs move to the activations. */
 INLINE ints dot_bytes(ints sum, words bytes, ints x) {
     __m256i pairs = _mm256_maddubs_epi16(_mm256_abs_epi8((__m256i)bytes), _mm256_sign_epi8((__m256i)x, (__m256i)bytes));
-    return sum + finish_nibbles((ints)pairs);
+    return sum + finish_unsigned((ints)pairs);
+}
+
+INLINE words look_up(words table, words indices) {
+    return (words)_mm256_shuffle_epi8((__m256i)table, (__m256i)indices);
 }
 
 #include "kernels/vector/products.h"
+#include "kernels/vector/quantized.h"
 #include "kernels/vector/rows.h"
 
 const rmt_kernels rmt_kernels_avx2 = RMT_KERNEL_TABLE(RMT_ISA_AVX2);

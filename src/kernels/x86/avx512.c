@@ -4,7 +4,7 @@
 #define PIN_TO_REGISTER(value) __asm__("" : "+v"(value))
 #endif
 
-enum { LANES = 16, FLOAT_ROWS = 8, QUANT_ROWS = 4, QUANT_VECTORS = 2, BYTE_BIAS = 128 };
+enum { LANES = 16, FLOAT_ROWS = 8, QUANT_ROWS = 4, QUANT_VECTORS = 2, BYTE_BIAS = 128, UNSIGNED_REACH = 1 << 16 };
 #include "kernels/vector/lanes.h"
 
 INLINE floats splat(float x) { return _mm512_set1_ps(x); }
@@ -29,15 +29,20 @@ INLINE ints splat_quad(const void *from) {
     return (ints)_mm512_set1_epi32(quad);
 }
 
-INLINE ints dot_nibbles(ints sum, words nibbles, ints x) {
-    return (ints)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)nibbles, (__m512i)x);
+INLINE ints dot_unsigned(ints sum, words weights, ints x) {
+    return (ints)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)weights, (__m512i)x);
 }
-INLINE ints finish_nibbles(ints sum) { return sum; }
+INLINE ints finish_unsigned(ints sum) { return sum; }
 
 /* VNNI wants its weights unsigned. */
-INLINE ints dot_bytes(ints sum, words bytes, ints x) { return dot_nibbles(sum, bytes ^ 0x80808080, x); }
+INLINE ints dot_bytes(ints sum, words bytes, ints x) { return dot_unsigned(sum, bytes ^ 0x80808080, x); }
+
+INLINE words look_up(words table, words indices) {
+    return (words)_mm512_shuffle_epi8((__m512i)table, (__m512i)indices);
+}
 
 #include "kernels/vector/products.h"
+#include "kernels/vector/quantized.h"
 #include "kernels/vector/rows.h"
 
 const rmt_kernels rmt_kernels_avx512 = RMT_KERNEL_TABLE(RMT_ISA_AVX512);
