@@ -49,6 +49,7 @@ enum {
     RAMET_TEXT_LITERAL = 1 << 1,              /* Encode: text that spells a control token stays text. */
     RAMET_TEXT_ALLOW_CONTROL = 1 << 2,        /* Render: messages may spell control tokens. */
     RAMET_TEXT_NO_GENERATION_PROMPT = 1 << 3, /* Render: do not open the assistant's turn. */
+    RAMET_TEXT_CONTINUE = 1 << 4,             /* Render: leave the last message open, for the model to go on. */
 };
 
 /* Opens a model's tokenizer without its weights. `model` is as for ramet_model_open. */
@@ -69,6 +70,11 @@ RAMET_API ramet_status ramet_tokenizer_encode(const ramet_tokenizer *tokenizer, 
  * does not count; `size` may be NULL. */
 RAMET_API ramet_status ramet_tokenizer_decode(const ramet_tokenizer *tokenizer, const ramet_token *ids, size_t count,
                                               uint32_t flags, char **text, size_t *size, ramet_error *err);
+
+/* The bytes that one token adds in the middle of a text, which need not be whole characters; none for an id that the
+ * tokenizer lacks. Give *bytes to ramet_free. A NUL follows them, which *size does not count. */
+RAMET_API ramet_status ramet_tokenizer_piece(const ramet_tokenizer *tokenizer, ramet_token id, char **bytes,
+                                             size_t *size, ramet_error *err);
 
 /* A conversation through the chat template, as text and as ids. Give both to ramet_free. `text` and `size` may be
  * NULL, and so may `ids` and `count`. */

@@ -3,20 +3,41 @@
 
 #include "formats/package.h"
 #include "ramet/model.h"
+#include "text/open_turn.h"
 
 struct ramet_tokenizer {
     rmt_tokenizer *vocabulary;
     rmt_template template;
 };
 
-ramet_status rmt_chat_load(const char *folder, ramet_tokenizer **out, ramet_error *err) {
+static ramet_status load_folder(const char *folder, ramet_tokenizer *tokenizer, ramet_error *err) {
+    char *path = rmt_path_join(folder, "tokenizer.json");
+    ramet_status status = path ? rmt_tokenizer_load(path, &tokenizer->vocabulary, err) : rmt_fail_memory(err);
+    rmt_free(path);
+    return status == RAMET_OK ? rmt_template_load(folder, &tokenizer->template, err) : status;
+}
+
+static ramet_status load_gguf(const char *path, ramet_tokenizer *tokenizer, ramet_error *err) {
+    rmt_file file;
+    RMT_TRY(rmt_file_map(path, &file, err));
+    rmt_gguf gguf = {0};
+    ramet_status status = rmt_gguf_read(&file, &gguf, err);
+    if (status == RAMET_OK) {
+        status = rmt_tokenizer_from_gguf(&gguf, &tokenizer->vocabulary, err);
+        if (status == RAMET_OK)
+            status = rmt_template_from_gguf(&gguf, tokenizer->vocabulary, &tokenizer->template, err);
+        status = rmt_within(err, status, "%s", path);
+    }
+    rmt_gguf_free(&gguf);
+    rmt_file_close(&file);
+    return status;
+}
+
+ramet_status rmt_chat_load(const char *source, ramet_tokenizer **out, ramet_error *err) {
     *out = NULL;
     ramet_tokenizer *tokenizer = rmt_calloc(1, sizeof *tokenizer);
-    char *path = rmt_path_join(folder, "tokenizer.json");
-    ramet_status status =
-        tokenizer && path ? rmt_tokenizer_load(path, &tokenizer->vocabulary, err) : rmt_fail_memory(err);
-    rmt_free(path);
-    if (status == RAMET_OK) status = rmt_template_load(folder, &tokenizer->template, err);
+    if (!tokenizer) return rmt_fail_memory(err);
+    ramet_status status = (rmt_path_kind_of(source) == RMT_PATH_FILE ? load_gguf : load_folder)(source, tokenizer, err);
     if (status == RAMET_OK) *out = tokenizer;
     else ramet_tokenizer_close(tokenizer);
     return status;
@@ -83,6 +104,17 @@ ramet_status ramet_tokenizer_encode(const ramet_tokenizer *tokenizer, const char
     return deliver_ids(rmt_tokenizer_encode(tokenizer->vocabulary, &request, &tokens, err), &tokens, ids, count, err);
 }
 
+/* Gives the caller the bytes if all were stored, and else frees them. */
+static ramet_status deliver_text(bool stored, rmt_bytes *bytes, char **text, size_t *size, ramet_error *err) {
+    if (!stored) {
+        rmt_free(bytes->items);
+        return rmt_fail_memory(err);
+    }
+    *text = bytes->items;
+    if (size) *size = bytes->count;
+    return RAMET_OK;
+}
+
 ramet_status ramet_tokenizer_decode(const ramet_tokenizer *tokenizer, const ramet_token *ids, size_t count,
                                     uint32_t flags, char **text, size_t *size, ramet_error *err) {
     if (size) *size = 0;
@@ -96,13 +128,27 @@ ramet_status ramet_tokenizer_decode(const ramet_tokenizer *tokenizer, const rame
     for (size_t i = 0; stored && i < count; i++) stored = rmt_decoder_push(decoder, ids[i], &bytes);
     stored = stored && rmt_decoder_finish(decoder, &bytes);
     rmt_decoder_free(decoder);
-    if (!stored) {
-        rmt_free(bytes.items);
-        return rmt_fail_memory(err);
-    }
-    *text = bytes.items;
-    if (size) *size = bytes.count;
-    return RAMET_OK;
+    return deliver_text(stored, &bytes, text, size, err);
+}
+
+ramet_status ramet_tokenizer_piece(const ramet_tokenizer *tokenizer, ramet_token id, char **bytes, size_t *size,
+                                   ramet_error *err) {
+    if (bytes) *bytes = NULL;
+    if (size) *size = 0;
+    RMT_REQUIRE(tokenizer, err);
+    RMT_REQUIRE(bytes, err);
+    rmt_bytes piece = {0};
+    rmt_decoder *decoder = rmt_decoder_create(tokenizer->vocabulary, false, true);
+    bool stored = decoder && rmt_decoder_token_bytes(decoder, id, &piece);
+    rmt_decoder_free(decoder);
+    return deliver_text(stored, &piece, bytes, size, err);
+}
+
+static ramet_status render(const ramet_tokenizer *tokenizer, const ramet_messages *messages, uint32_t flags,
+                           rmt_jinja_output *rendered, ramet_error *err) {
+    if (flags & RAMET_TEXT_CONTINUE) return rmt_template_render_open(&tokenizer->template, messages, rendered, err);
+    return rmt_template_render(&tokenizer->template, messages, !(flags & RAMET_TEXT_NO_GENERATION_PROMPT), rendered,
+                               err);
 }
 
 /* The stretches of text that the caller gave. Gives how many there are, which is at most one for each run. */
@@ -156,8 +202,7 @@ static ramet_status encode_rendered(const ramet_tokenizer *tokenizer, const rmt_
 ramet_status rmt_chat_render(const ramet_tokenizer *tokenizer, const ramet_messages *messages, uint32_t flags,
                              rmt_tokens *ids, rmt_span *spans, ramet_error *err) {
     rmt_jinja_output rendered = {0};
-    ramet_status status =
-        rmt_template_render(&tokenizer->template, messages, !(flags & RAMET_TEXT_NO_GENERATION_PROMPT), &rendered, err);
+    ramet_status status = render(tokenizer, messages, flags, &rendered, err);
     if (status == RAMET_OK)
         status =
             encode_rendered(tokenizer, &rendered, flags, ids, spans, spans ? ramet_messages_count(messages) : 0, err);
@@ -174,8 +219,7 @@ ramet_status ramet_tokenizer_render(const ramet_tokenizer *tokenizer, const rame
     RMT_REQUIRE(tokenizer, err);
     RMT_REQUIRE(messages, err);
     rmt_jinja_output rendered = {0};
-    ramet_status status =
-        rmt_template_render(&tokenizer->template, messages, !(flags & RAMET_TEXT_NO_GENERATION_PROMPT), &rendered, err);
+    ramet_status status = render(tokenizer, messages, flags, &rendered, err);
     if (status == RAMET_OK && (ids || count)) {
         rmt_tokens tokens = {0};
         status =

@@ -5,8 +5,8 @@
 #include "text/template.h"
 #include "text/tokenizer.h"
 
-/* Reads tokenizer.json, tokenizer_config.json and the chat template from a model's folder. */
-ramet_status rmt_chat_load(const char *folder, ramet_tokenizer **out, ramet_error *err);
+/* Reads the tokenizer, the special tokens and the chat template from a model's folder, or from a GGUF file. */
+ramet_status rmt_chat_load(const char *source, ramet_tokenizer **out, ramet_error *err);
 
 const rmt_tokenizer *rmt_chat_tokenizer(const ramet_tokenizer *tokenizer);
 const rmt_template *rmt_chat_template(const ramet_tokenizer *tokenizer);

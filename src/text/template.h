@@ -2,8 +2,8 @@
 #ifndef RMT_TEXT_TEMPLATE_H
 #define RMT_TEXT_TEMPLATE_H
 
-#include "ramet/text.h"
 #include "text/jinja/jinja.h"
+#include "text/tokenizer.h"
 
 typedef struct {
     char *source;
@@ -22,8 +22,10 @@ typedef struct {
     rmt_template_variant usual, for_tools;
 } rmt_template;
 
-/* Fills a zeroed `template`, which you free also after a failure. */
+/* Both fill a zeroed `template`, which you free also after a failure. */
 ramet_status rmt_template_load(const char *folder, rmt_template *template, ramet_error *err);
+ramet_status rmt_template_from_gguf(const rmt_gguf *gguf, const rmt_tokenizer *tokenizer, rmt_template *template,
+                                    ramet_error *err);
 void rmt_template_free(rmt_template *template);
 
 /* Where a run of rendered text came from. Message i is RMT_ORIGIN_MESSAGE + i. */

@@ -99,9 +99,16 @@ static void read_templates(rmt_template *template, const char *folder, json_obje
     usual->status = rmt_json_load(folder, "chat_template.json", false, &legacy, &usual->error);
     read_config(template, legacy, "chat_template.json");
     json_object_put(legacy);
-    if (!rmt_template_exists(usual))
-        usual->status = rmt_fail(&usual->error, RAMET_ERR_UNSUPPORTED,
-                                 "the model has no chat template; give it raw text instead of messages");
+}
+
+static ramet_status finish(rmt_template *template, ramet_error *err) {
+    if (!rmt_template_exists(&template->usual))
+        template->usual.status = rmt_fail(&template->usual.error, RAMET_ERR_UNSUPPORTED,
+                                          "the model has no chat template; give it raw text instead of messages");
+    /* That is no fault of the template, and must not be remembered as one. */
+    if (template->usual.status == RAMET_ERR_MEMORY || template->for_tools.status == RAMET_ERR_MEMORY)
+        return rmt_fail_memory(err);
+    return RAMET_OK;
 }
 
 ramet_status rmt_template_load(const char *folder, rmt_template *template, ramet_error *err) {
@@ -110,10 +117,42 @@ ramet_status rmt_template_load(const char *folder, rmt_template *template, ramet
     ramet_status status = read_special_tokens(folder, config, &template->special_tokens, err);
     if (status == RAMET_OK) read_templates(template, folder, config);
     json_object_put(config);
-    /* That is no fault of the template, and must not be remembered as one. */
-    if (template->usual.status == RAMET_ERR_MEMORY || template->for_tools.status == RAMET_ERR_MEMORY)
-        return rmt_fail_memory(err);
-    return status;
+    return status == RAMET_OK ? finish(template, err) : status;
+}
+
+static ramet_status add_gguf_token(json_object *tokens, const char *name, const rmt_gguf *gguf, const char *key,
+                                   const rmt_tokenizer *tokenizer, ramet_error *err) {
+    const rmt_gguf_value *value = NULL;
+    RMT_TRY(rmt_gguf_get(gguf, key, RMT_GGUF_INTEGER, false, &value, err));
+    int64_t id = value ? rmt_gguf_integer(value, 0) : -1;
+    size_t size = 0;
+    const char *spelling = id == (ramet_token)id ? rmt_tokenizer_spelling(tokenizer, (ramet_token)id, &size) : NULL;
+    if (!spelling) return RAMET_OK;
+    json_object *token = json_object_new_string_len(spelling, (int)size);
+    if (token && json_object_object_add(tokens, name, token) == 0) return RAMET_OK;
+    json_object_put(token);
+    return rmt_fail_memory(err);
+}
+
+static void read_gguf_template(rmt_template_variant *variant, const rmt_gguf *gguf, const char *key) {
+    rmt_gguf_text source = rmt_gguf_find_text(gguf, key);
+    if (source.size) compile(variant, key, source.data, source.size);
+}
+
+ramet_status rmt_template_from_gguf(const rmt_gguf *gguf, const rmt_tokenizer *tokenizer, rmt_template *template,
+                                    ramet_error *err) {
+    static const char *const tokens[][2] = {
+        {"bos_token", "tokenizer.ggml.bos_token_id"},
+        {"eos_token", "tokenizer.ggml.eos_token_id"},
+        {"unk_token", "tokenizer.ggml.unknown_token_id"},
+        {"pad_token", "tokenizer.ggml.padding_token_id"},
+    };
+    if (!(template->special_tokens = json_object_new_object())) return rmt_fail_memory(err);
+    for (size_t i = 0; i < RMT_COUNT(tokens); i++)
+        RMT_TRY(add_gguf_token(template->special_tokens, tokens[i][0], gguf, tokens[i][1], tokenizer, err));
+    read_gguf_template(&template->usual, gguf, "tokenizer.chat_template");
+    read_gguf_template(&template->for_tools, gguf, "tokenizer.chat_template.tool_use");
+    return finish(template, err);
 }
 
 static void free_variant(rmt_template_variant *variant) {

@@ -1,9 +1,10 @@
-/* A Hugging Face tokenizer.json: text to ids and back. Immutable once loaded, so threads may share it. */
+/* Text to ids and back, by a Hugging Face tokenizer.json or a GGUF file's own tokenizer. Threads may share one. */
 #ifndef RMT_TEXT_TOKENIZER_H
 #define RMT_TEXT_TOKENIZER_H
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "formats/gguf/header.h"
 #include "ramet/text.h"
 
 enum { RMT_TOKENIZER_MAX_TEXT = 64 << 20 }; /* Bytes in one request to encode. */
@@ -17,6 +18,7 @@ typedef struct {
 } rmt_span;
 
 ramet_status rmt_tokenizer_load(const char *path, rmt_tokenizer **out, ramet_error *err);
+ramet_status rmt_tokenizer_from_gguf(const rmt_gguf *gguf, rmt_tokenizer **out, ramet_error *err);
 void rmt_tokenizer_free(rmt_tokenizer *tokenizer); /* Accepts NULL. */
 
 /* One more than the largest id. */
@@ -24,6 +26,9 @@ size_t rmt_tokenizer_size(const rmt_tokenizer *tokenizer);
 
 /* The id of the token that tokenizer.json spells so, or -1. */
 ramet_token rmt_tokenizer_find(const rmt_tokenizer *tokenizer, const char *spelling);
+
+/* The reverse. It ends in no NUL, and is NULL if there is no such id. */
+const char *rmt_tokenizer_spelling(const rmt_tokenizer *tokenizer, ramet_token id, size_t *size);
 
 /* How many ids `add_special` puts after a text. */
 size_t rmt_tokenizer_closing_count(const rmt_tokenizer *tokenizer);

@@ -1,10 +1,10 @@
 /* Runs a tokenizer for tests/python/test_tokenizer.py.
  *
- *     tokenizer_driver TOKENIZER_JSON encode|decode FLAG < records > records
+ *     tokenizer_driver JSON_OR_GGUF encode|decode|fingerprint FLAG < records > records
  *
  * A record is a 32-bit size and that many bytes: a text, or 32-bit ids. FLAG is 1 to add special tokens when encoding,
  * or to skip them when decoding. */
-#include "text/tokenizer.h"
+#include "text/chat.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -49,13 +49,19 @@ static ramet_status decode(const rmt_tokenizer *tokenizer, const rmt_bytes *reco
 int main(int argc, char **argv) {
     if (argc != 4) return 2;
     ramet_error err;
-    rmt_tokenizer *tokenizer = NULL;
+    rmt_tokenizer *alone = NULL;
+    ramet_tokenizer *whole = NULL;
     rmt_bytes record = {0};
-    ramet_status status = rmt_tokenizer_load(argv[1], &tokenizer, &err);
+    ramet_status status = rmt_path_ends_with(argv[1], ".gguf") ? rmt_chat_load(argv[1], &whole, &err)
+                                                               : rmt_tokenizer_load(argv[1], &alone, &err);
+    const rmt_tokenizer *tokenizer = whole ? rmt_chat_tokenizer(whole) : alone;
+    if (tokenizer && strcmp(argv[2], "fingerprint") == 0)
+        write_record(&(uint64_t){rmt_tokenizer_fingerprint(tokenizer)}, sizeof(uint64_t));
     while (status == RAMET_OK && read_record(&record))
         status = (strcmp(argv[2], "encode") == 0 ? encode : decode)(tokenizer, &record, argv[3][0] == '1', &err);
     if (status != RAMET_OK) fprintf(stderr, "%s: %s\n", ramet_status_name(status), err.message);
     rmt_free(record.items);
-    rmt_tokenizer_free(tokenizer);
+    rmt_tokenizer_free(alone);
+    ramet_tokenizer_close(whole);
     return status != RAMET_OK;
 }

@@ -1,6 +1,7 @@
 """The tokenizer against the `tokenizers` package: real files, small ones of each family, and random pipelines."""
 
 import array
+import io
 import json
 import random
 import re
@@ -8,7 +9,9 @@ import struct
 import subprocess
 import unicodedata
 
+import gguf
 import pytest
+import sentencepiece
 from huggingface_hub import hf_hub_download
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, processors, trainers
 from tokenizers import pre_tokenizers as pre
@@ -97,8 +100,8 @@ def has_partly_broken_bytes(oracle, ids):
     return False
 
 
-def check_file(driver, path, seed, count):
-    oracle = Tokenizer.from_file(str(path))
+def check_file(driver, path, seed, count, oracle=None):
+    oracle = oracle or Tokenizer.from_file(str(path))
     oracle.no_padding(), oracle.no_truncation()
     added = oracle.get_added_tokens_decoder()
     rng = random.Random(seed)
@@ -369,7 +372,7 @@ def test_every_long_established_character_is_normalised_as_in_tokenizers(driver,
     oracle.save(str(tmp_path / "tokenizer.json"))
     codes = [*range(0x3400), *range(0xAC00, 0xAF00), *range(0xF900, 0x1E000), *range(0x2F800, 0x30000)]
     text = "".join(chr(code) for code in codes if unicodedata.ucd_3_2_0.category(chr(code)) != "Cn")
-    text = text.replace("\u1734", "")  # It was a nonspacing mark until Unicode 14.
+    text = re.sub("[\u1734\u1885\u1886]", "", text)  # Unicode has changed its mind on which are nonspacing marks.
     lines = [text[at : at + 50] for at in range(0, len(text), 50)]
     check_encoding(
         driver, tmp_path / "tokenizer.json", oracle, lines + [unicodedata.normalize("NFD", s) for s in lines]
@@ -388,3 +391,140 @@ def test_the_layout_of_a_file_does_not_matter(driver, tmp_path):
     path = tmp_path / "mon modèle.json"
     path.write_text(text, encoding="utf-8-sig", newline="\r\n")
     check_encoding(driver, path, oracle, random_texts(random.Random(3), 200), add_special=True)
+
+
+# ---- GGUF files ----
+
+
+def write_gguf(path, oracle, style=None, **changes):
+    """The tokenizer as llama.cpp's converter stores it: byte-level under the name `style`, or else as SentencePiece."""
+    added = oracle.get_added_tokens_decoder()
+    tokens = [oracle.id_to_token(i) for i in range(oracle.get_vocab_size())]
+    types = [1 if i not in added else 3 if added[i].special else 4 for i in range(len(tokens))]
+    metadata = {
+        "model": "gpt2" if style else "llama",
+        "pre": style or "default",
+        "tokens": [*(t.replace("▁", " ") if kind == 4 else t for t, kind in zip(tokens, types, strict=True)), "[PAD]"],
+        "token_type": [*types, 5],
+        "merges": [" ".join(pair) for pair in json.loads(oracle.to_str())["model"]["merges"]] if style else None,
+        "bos_token_id": 1,
+        "eos_token_id": 2,
+    }
+    writer = gguf.GGUFWriter(path, changes.pop("architecture", "llama"))
+    for key, value in (metadata | changes).items():
+        if value is not None:
+            name = "tokenizer.chat_template" if key == "template" else f"tokenizer.ggml.{key}"
+            writer.add_key_value(name, value, gguf.GGUFValueType.get_type(value))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    return path
+
+
+def check_gguf(driver, tmp_path, oracle, *style, **changes):
+    oracle.save(str(tmp_path / "tokenizer.json"))
+    path = write_gguf(tmp_path / "mon modèle.gguf", oracle, *style, **changes)
+    check_file(driver, path, 6, 200, oracle)
+    assert driver(path, "fingerprint", 0, []) == driver(tmp_path / "tokenizer.json", "fingerprint", 0, [])
+
+
+QWEN35 = CONTRACTIONS + (
+    r"|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+TEKKEN = GPT_OSS.replace(CONTRACTIONS + "?", "").replace("{1,3}", "")
+STYLES = {
+    "gpt-2": byte_level(pre_tokenizer=pre.ByteLevel(add_prefix_space=False)),
+    "llama-bpe": FAMILIES["llama3"],
+    "dbrx": byte_level(LLAMA3),
+    "qwen2": FAMILIES["qwen"],
+    "qwen35": byte_level(QWEN35, normalizer=normalizers.NFC()),
+    "gpt-4o": FAMILIES["gpt-oss"],
+    "tekken": byte_level(TEKKEN, model={"ignore_merges": True}, post_processor=BOS),
+}
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_byte_level_gguf_matches_its_source(driver, tmp_path, style):
+    parts = STYLES[style]
+    oracle = train(**parts | {"pre_tokenizer": pre.ByteLevel(use_regex=False)})  # So that every split shows.
+    oracle.pre_tokenizer = parts["pre_tokenizer"]
+    check_gguf(driver, tmp_path, oracle, style)
+
+
+@pytest.mark.parametrize(
+    ("name", "style"),
+    [("HuggingFaceTB/SmolLM2-135M-Instruct", "smollm"), ("ibm-granite/granite-3.1-1b-a400m-instruct", "refact")],
+)
+def test_a_real_tokenizer_as_gguf_matches_its_source(driver, tmp_path, name, style):
+    check_gguf(driver, tmp_path, Tokenizer.from_file(download(name)), style)
+
+
+@pytest.mark.parametrize("prepends", [False, True])
+def test_a_sentencepiece_gguf_matches_sentencepiece(driver, tmp_path, prepends):
+    rng, model = random.Random(7), io.BytesIO()
+    marks = [] if prepends else ["▁▁", "▁▁▁", "\n\n"]
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(random_texts(rng, 300)), model_writer=model, model_type="bpe", vocab_size=3000,
+        byte_fallback=True, character_coverage=0.98, normalization_rule_name="identity", add_dummy_prefix=prepends,
+        remove_extra_whitespaces=False, user_defined_symbols=marks, minloglevel=2, num_threads=1,
+    )  # fmt: skip
+    oracle = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    pieces = oracle.id_to_piece(list(range(3000)))
+    path = write_gguf(
+        tmp_path / "model.gguf",
+        Tokenizer(models.BPE()),
+        tokens=[piece.replace("▁", " ") if piece in marks else piece for piece in pieces],
+        token_type=[2, 3, 3] + [4 if piece in marks else 6 if piece[:3] == "<0x" else 1 for piece in pieces[3:]],
+        scores=oracle.get_score(list(range(3000))),
+        add_space_prefix=prepends,
+        add_eos_token=True,
+    )
+    texts = random_texts(rng, 500)
+    replies = driver(path, "encode", True, [text.encode() for text in texts])
+    assert [list(array.array("i", reply)) for reply in replies] == [[1, *oracle.encode(text), 2] for text in texts]
+    decoded = driver(path, "decode", True, replies)
+    assert [text.decode() for text in decoded] == [text.replace("▁", " ") for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"pre": "chameleon"}, "unsupported: .*bad.gguf: the pre-tokenizer 'chameleon'"),
+        ({"model": "rwkv"}, "unsupported: .* the tokenizer model 'rwkv'"),
+        ({"pre": None}, "pre is missing"),
+        ({"model": None}, "it has no tokenizer"),
+        ({"model": "llama"}, "scores is missing"),
+        ({"model": "llama", "scores": [0.0]}, "fewer types or scores"),
+        ({"token_type": [1]}, "fewer types or scores"),
+        ({"merges": ["ab"]}, "'ab' is not a pair"),
+        ({"tokens": "a"}, "tokenizer.ggml.tokens"),
+        ({"add_bos_token": True, "bos_token_id": 99}, "no token has the id 99"),
+    ],
+)
+def test_a_gguf_tokenizer_that_cannot_work_is_refused_by_name(driver, tmp_path, changes, words):
+    oracle = Tokenizer(models.BPE({"a": 0, "b": 1, "ab": 2}, [("a", "b")]))
+    with pytest.raises(AssertionError, match=words):
+        driver(write_gguf(tmp_path / "bad.gguf", oracle, "gpt-2", **changes), "encode", False, [])
+
+
+def render(build, model, messages, flags=0):
+    request = {"model": str(model), "chat": json.dumps(messages), "flags": flags, "encode": True}
+    done = subprocess.run([build / "tests/template_driver"], input=json.dumps(request), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize("content", ["m.content", "m.content | trim"])
+@pytest.mark.parametrize("last", ["It is", "It is \n", ""])
+def test_a_gguf_template_renders_and_continues_as_in_transformers(build, tmp_path, content, last):
+    from transformers.utils.chat_template_utils import render_jinja_template
+
+    template = "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ " + content + " }}{{ eos_token }}{% endfor %}"
+    oracle = train(**FAMILIES["qwen"])
+    path = write_gguf(tmp_path / "model.gguf", oracle, "qwen2", template=template)
+    chat = [{"role": "user", "content": "What?"}, {"role": "assistant", "content": last}]
+    for flags in (0, 16):
+        options = {"chat_template": template, "continue_final_message": bool(flags)}
+        (text,), _ = render_jinja_template([chat], bos_token="<s>", eos_token="</s>", **options)
+        assert render(build, path, chat, flags) == {"text": text, "ids": oracle.encode(text).ids}
+    assert "no text to continue" in render(build, path, [{"role": "assistant"}], 16)["error"]

@@ -15,27 +15,42 @@ static ramet_status read_parts(rmt_tokenizer *tokenizer, const rmt_tokenizer_sou
     return rmt_decoding_read(&tokenizer->decoding, root, err);
 }
 
-static ramet_status read_file(rmt_tokenizer *tokenizer, const rmt_file *file, ramet_error *err) {
-    rmt_tokenizer_source source = {0};
-    size_t size = 0;
-    const char *text = rmt_file_text(file, &size);
-    ramet_status status = rmt_tokenizer_source_read(text, size, &source, &tokenizer->vocabulary, err);
-    if (status == RAMET_OK) status = read_parts(tokenizer, &source, err);
-    rmt_tokenizer_source_free(&source);
-    return rmt_within(err, status, "%s", file->path);
+/* Takes over a source and its vocabulary, which were read with this status. */
+static ramet_status create(ramet_status status, rmt_tokenizer_source *source, rmt_vocabulary *vocabulary,
+                           rmt_tokenizer **out, ramet_error *err) {
+    rmt_tokenizer *tokenizer = status == RAMET_OK ? rmt_calloc(1, sizeof *tokenizer) : NULL;
+    if (tokenizer) {
+        tokenizer->vocabulary = *vocabulary;
+        tokenizer->slot.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        status = read_parts(tokenizer, source, err);
+    } else {
+        rmt_vocabulary_free(vocabulary);
+        if (status == RAMET_OK) status = rmt_fail_memory(err);
+    }
+    rmt_tokenizer_source_free(source);
+    *out = status == RAMET_OK ? tokenizer : NULL;
+    if (status != RAMET_OK) rmt_tokenizer_free(tokenizer);
+    return status;
 }
 
 ramet_status rmt_tokenizer_load(const char *path, rmt_tokenizer **out, ramet_error *err) {
     *out = NULL;
     rmt_file file;
     RMT_TRY(rmt_file_map(path, &file, err));
-    rmt_tokenizer *tokenizer = rmt_calloc(1, sizeof *tokenizer);
-    if (tokenizer) tokenizer->slot.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    ramet_status status = tokenizer ? read_file(tokenizer, &file, err) : rmt_fail_memory(err);
+    rmt_tokenizer_source source = {0};
+    rmt_vocabulary vocabulary = {0};
+    size_t size = 0;
+    const char *text = rmt_file_text(&file, &size);
+    ramet_status status = rmt_tokenizer_source_read(text, size, &source, &vocabulary, err);
     rmt_file_close(&file);
-    if (status == RAMET_OK) *out = tokenizer;
-    else rmt_tokenizer_free(tokenizer);
-    return status;
+    status = create(status, &source, &vocabulary, out, err);
+    return rmt_within(err, status, "%s", path);
+}
+
+ramet_status rmt_tokenizer_from_gguf(const rmt_gguf *gguf, rmt_tokenizer **out, ramet_error *err) {
+    rmt_tokenizer_source source = {0};
+    rmt_vocabulary vocabulary = {0};
+    return create(rmt_tokenizer_source_read_gguf(gguf, &source, &vocabulary, err), &source, &vocabulary, out, err);
 }
 
 void rmt_tokenizer_free(rmt_tokenizer *tokenizer) {
@@ -57,6 +72,13 @@ ramet_token rmt_tokenizer_find(const rmt_tokenizer *tokenizer, const char *spell
     const rmt_vocabulary_entry *entry =
         rmt_vocabulary_find(&tokenizer->vocabulary, (rmt_slice){spelling, strlen(spelling)});
     return entry ? entry->id : -1;
+}
+
+const char *rmt_tokenizer_spelling(const rmt_tokenizer *tokenizer, ramet_token id, size_t *size) {
+    const rmt_vocabulary_entry *entry = rmt_vocabulary_at(&tokenizer->vocabulary, id);
+    rmt_slice spelling = entry ? rmt_vocabulary_spelling(&tokenizer->vocabulary, entry) : (rmt_slice){0};
+    *size = spelling.size;
+    return spelling.bytes;
 }
 
 size_t rmt_tokenizer_closing_count(const rmt_tokenizer *tokenizer) {

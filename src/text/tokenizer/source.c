@@ -5,7 +5,6 @@
 #include <yajl/yajl_parse.h>
 
 enum {
-    MAX_FILE_BYTES = 256 << 20,
     MAX_DEPTH = 32,
     MAX_SETTINGS = 1 << 19, /* Values in the tree, where one may take most of a kilobyte. An added token has 8. */
 };
@@ -141,9 +140,9 @@ static ramet_status read_number(reader *r, rmt_slice digits) {
 }
 
 static ramet_status add_half(rmt_tokenizer_source *source, const char *half, size_t size, ramet_error *err) {
-    if (source->merge_ends.count == 2 * RMT_MAX_MERGES || source->merge_text.count + size > MAX_FILE_BYTES)
+    if (source->merge_ends.count == 2 * RMT_MAX_MERGES || source->merge_text.count + size > RMT_TOKENIZER_MAX_FILE)
         return rmt_fail(err, RAMET_ERR_LIMIT, "more than %d merges, or %d bytes of them", RMT_MAX_MERGES,
-                        MAX_FILE_BYTES);
+                        RMT_TOKENIZER_MAX_FILE);
     bool ok = rmt_bytes_append(&source->merge_text, half, size) &&
               rmt_vector_push(&source->merge_ends, (uint32_t)source->merge_text.count);
     return ok ? RAMET_OK : rmt_fail_memory(err);
@@ -216,8 +215,8 @@ ramet_status rmt_tokenizer_source_read(const char *text, size_t size, rmt_tokeni
         .yajl_start_array = on_list,
         .yajl_end_array = on_end,
     };
-    if (size > MAX_FILE_BYTES)
-        return rmt_fail(err, RAMET_ERR_LIMIT, "%zu bytes; the limit is %d", size, MAX_FILE_BYTES);
+    if (size > RMT_TOKENIZER_MAX_FILE)
+        return rmt_fail(err, RAMET_ERR_LIMIT, "%zu bytes; the limit is %d", size, RMT_TOKENIZER_MAX_FILE);
     reader r = {.text = text, .source = source, .vocabulary = vocabulary, .err = err};
     r.parser = yajl_alloc(&callbacks, NULL, &r);
     if (!r.parser) return rmt_fail_memory(err);

@@ -5,7 +5,7 @@
 
 #include "text/tokenizer/vocabulary.h"
 
-enum { RMT_MAX_MERGES = 1 << 23 };
+enum { RMT_TOKENIZER_MAX_FILE = 256 << 20, RMT_MAX_MERGES = 1 << 23 };
 
 /* Zeroed, it is empty. */
 typedef struct {
@@ -16,9 +16,11 @@ typedef struct {
     RMT_VECTOR(double) scores; /* None, or one for each of the model's tokens, in the order that they came. */
 } rmt_tokenizer_source;
 
-/* Appends the model's tokens to `vocabulary`. Free the source also when this fails. */
+/* Both append the model's tokens to `vocabulary`. Free the source also when they fail. */
 ramet_status rmt_tokenizer_source_read(const char *text, size_t size, rmt_tokenizer_source *source,
                                        rmt_vocabulary *vocabulary, ramet_error *err);
+ramet_status rmt_tokenizer_source_read_gguf(const rmt_gguf *gguf, rmt_tokenizer_source *source,
+                                            rmt_vocabulary *vocabulary, ramet_error *err);
 void rmt_tokenizer_source_free(rmt_tokenizer_source *source);
 
 /* Adds a merge that is written as its halves with a space between them. */
