@@ -153,7 +153,7 @@ static ramet_status get(const rmt_tensors *tensors, const char *name, size_t row
 }
 
 ramet_status rmt_safetensors_open(rmt_package *package, rmt_safetensors *out, ramet_error *err) {
-    *out = (rmt_safetensors){.access = {has, get}, .path = package->path};
+    *out = (rmt_safetensors){.access = {.has = has, .get = get}, .path = package->path};
     RMT_TRY(map_files(package, err));
     for (size_t i = 0; i < package->files.count; i++) {
         const rmt_file *file = &package->files.items[i];

@@ -11,6 +11,10 @@ struct rmt_tensors {
     /* It must have the shape [rows, depth], or [depth] if `rows` is 0. It lives as long as the package. */
     ramet_status (*get)(const rmt_tensors *tensors, const char *name, size_t rows, size_t depth, rmt_stored *out,
                         ramet_error *err);
+
+    /* What a converter has done already, and the family need not. */
+    bool gains_include_one;    /* Gains that a checkpoint stores as w, and uses as 1 + w, are stored as 1 + w. */
+    bool conv1d_is_transposed; /* The weights of a Conv1D have a row for each output, as all others have. */
 };
 
 /* Builds the model that the package's config describes, by the family that it names. */

@@ -47,10 +47,27 @@ static bool find_gate(const rmt_node *node, size_t side, rmt_node **gate, rmt_no
     return (*gate)->uses == 1 && (*up)->uses == 1 && (*gate)->inputs[0] == (*up)->inputs[0];
 }
 
+/* Makes a slice of a plain product the product with those rows of the weights. */
+static void narrow_product(rmt_graph *graph, rmt_node *slice) {
+    const rmt_node *whole = slice->inputs[0];
+    rmt_packed matrix = *matrix_of(whole);
+    rmt_stored rows = rmt_stored_rows(matrix.parts[0], slice->attributes.slice.start, slice->attributes.slice.width, 1);
+    const rmt_node *constant = rmt_emit(graph, RMT_OP_CONSTANT, .attributes.stored = rows);
+    if (!constant) return;
+    matrix.parts[0] = &constant->attributes.stored;
+    matrix.columns = rows.rows;
+    rmt_node_become(slice, product_with(graph, whole->inputs[0], &matrix));
+}
+
 static void fuse_gate(rmt_graph *graph, rmt_node *node) {
     rmt_node *gate = NULL, *up = NULL;
     for (size_t side = 0; side < 2; side++) {
         if (!find_gate(node, side, &gate, &up)) continue;
+        const rmt_node *both = gate->inputs[0]; /* Some checkpoints store the two as one matrix. */
+        if (gate->op == RMT_OP_SLICE && up->op == RMT_OP_SLICE && is_plain_product(both) && both->uses == 2) {
+            narrow_product(graph, gate);
+            narrow_product(graph, up);
+        }
         if (!is_plain_product(gate) || !is_plain_product(up)) continue;
         rmt_packed joint = *matrix_of(gate);
         joint.gated = true;

@@ -69,24 +69,23 @@ static void load_vector(const packing *job, rmt_stored *vector) {
     vector->dtype = RMT_F32;
 }
 
+/* The model's weight type is the one that most of its matrices' weights have. */
 static void count_weights(rmt_program *program) {
-    static const char *const names[] = {"f32", "f16", "bf16", "q4", "q8"};
-    uint64_t by_type[RMT_COUNT(names)] = {0};
+    uint64_t by_type[RMT_BF16 + 1 + 8] = {0}, most = 0; /* The float types, and then each number of bits. */
     for (size_t n = 0; n < program->graph.order.count; n++) {
         const rmt_node *node = program->graph.order.items[n];
-        const rmt_packed *matrix = &node->attributes.packed;
         program->weight_bytes += bytes_of(node);
-        if (node->op == RMT_OP_CONSTANT) by_type[RMT_F32] += node->type.width;
-        if (node->op == RMT_OP_PACKED)
-            by_type[matrix->layout.bits ? RMT_BF16 + matrix->layout.bits / 4U : matrix->layout.dtype] +=
-                (matrix->gated ? 2 : 1) * matrix->columns * matrix->layout.depth;
+        if (node->op == RMT_OP_CONSTANT) program->parameters += node->type.width;
+        if (node->op != RMT_OP_PACKED) continue;
+        const rmt_packed *matrix = &node->attributes.packed;
+        const rmt_layout *layout = &matrix->layout;
+        uint64_t count = (matrix->gated ? 2 : 1) * matrix->columns * layout->depth;
+        uint64_t *alike = &by_type[layout->bits ? (unsigned)RMT_BF16 + layout->bits : layout->dtype];
+        program->parameters += count;
+        if ((*alike += count) <= most) continue;
+        most = *alike;
+        program->weight_type = rmt_layout_name(layout);
     }
-    size_t commonest = 0;
-    for (size_t i = 0; i < RMT_COUNT(names); i++) {
-        program->parameters += by_type[i];
-        if (by_type[i] > by_type[commonest]) commonest = i;
-    }
-    program->weight_type = names[commonest];
 }
 
 ramet_status rmt_program_load_weights(rmt_program *program, const rmt_compile_options *options) {

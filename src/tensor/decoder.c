@@ -139,10 +139,14 @@ static ramet_status place_by_length(rmt_node *node, rmt_memory_layout *layout, r
     return RAMET_OK;
 }
 
+static rmt_attribute_key constant_key(const rmt_node *node) {
+    rmt_stored_key stored = rmt_stored_key_of(&node->attributes.stored);
+    rmt_attribute_key key = {0};
+    memcpy(key.words, stored.words, sizeof stored.words);
+    return key;
+}
+
 RMT_KEY(input_key, a->input)
-RMT_KEY(constant_key, (uintptr_t)a->stored.data, a->stored.rows, a->stored.depth, a->stored.dtype, a->stored.transposed,
-        a->stored.bits, a->stored.is_signed, a->stored.block, a->stored.row_bytes, (uintptr_t)a->stored.scales,
-        (uintptr_t)a->stored.zeros, a->stored.float_zeros)
 RMT_KEY(packed_key, (uintptr_t)a->packed.parts[0], (uintptr_t)a->packed.parts[1], (uintptr_t)a->packed.parts[2],
         a->packed.gated, a->packed.layout.bits)
 RMT_KEY(slice_key, a->slice.start, a->slice.width)

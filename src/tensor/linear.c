@@ -19,13 +19,6 @@ static void multiply_float(const rmt_call *call, const rmt_layout *layout, const
     }
 }
 
-static void multiply_quantized(const rmt_call *call, const rmt_layout *layout, const uint8_t *panel, size_t row,
-                               size_t count, float *tile) {
-    const uint8_t *x = rmt_row(call->inputs[0], row);
-    (layout->bits == 4 ? call->kernels->product_q4 : call->kernels->product_q8)(layout, panel, x, count, tile);
-    if (layout->has_mins) call->kernels->add_mins(layout, panel, x, count, tile);
-}
-
 static void run_task(const void *context, size_t index, size_t thread) {
     (void)thread;
     const rmt_call *call = context;
@@ -36,7 +29,9 @@ static void run_task(const void *context, size_t index, size_t thread) {
 
     _Alignas(64) float tile[BAND * RMT_PANEL];
     const uint8_t *panel = matrix->panels + index % panels * rmt_panel_bytes(&matrix->layout);
-    (matrix->layout.bits ? multiply_quantized : multiply_float)(call, &matrix->layout, panel, first_row, count, tile);
+    if (matrix->layout.bits)
+        call->kernels->product_quantized(&matrix->layout, panel, rmt_row(call->inputs[0], first_row), count, tile);
+    else multiply_float(call, &matrix->layout, panel, first_row, count, tile);
 
     rmt_activation activation = call->node->attributes.product.activation;
     bool activated_last = call->node->attributes.product.is_activated && !matrix->gated;

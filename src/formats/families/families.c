@@ -1,14 +1,22 @@
 /* The table of families, and the way from a checkpoint to one of them. */
-#include "formats/families/family.h"
+#include "formats/families/decoder.h"
 
-static const struct {
+/* A family has one of the two functions. */
+typedef struct {
     const char *model_type;
+    rmt_description *describe;
     rmt_family *build;
-} families[] = {
-    {"llama", rmt_family_llama},
+} family;
+
+static const family families[] = {
+    {"gemma2", .describe = rmt_describe_gemma2},      {"gemma3", .describe = rmt_describe_gemma3},
+    {"gemma3_text", .describe = rmt_describe_gemma3}, {"gpt2", .build = rmt_family_gpt2},
+    {"granite", .describe = rmt_describe_granite},    {"llama", .describe = rmt_describe_llama},
+    {"mistral", .describe = rmt_describe_mistral},    {"phi3", .describe = rmt_describe_phi3},
+    {"qwen2", .describe = rmt_describe_qwen2},        {"qwen3", .describe = rmt_describe_qwen3},
 };
 
-static ramet_status find_family(const json_object *config, rmt_family **family, ramet_error *err) {
+static ramet_status find_family(const json_object *config, const family **found, ramet_error *err) {
     if (!config) return rmt_fail(err, RAMET_ERR_NOT_FOUND, "no such file, and a checkpoint needs one");
     const char *type = rmt_json_text(config, "model_type");
     if (!type) return rmt_fail(err, RAMET_ERR_FORMAT, "\"model_type\" is missing");
@@ -18,17 +26,27 @@ static ramet_status find_family(const json_object *config, rmt_family **family, 
         return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "quantization_config '%.60s' is not supported; use float weights",
                         method ? method : "unnamed");
     for (size_t i = 0; i < RMT_COUNT(families); i++) {
-        *family = families[i].build;
+        *found = &families[i];
         if (strcmp(type, families[i].model_type) == 0) return RAMET_OK;
     }
     return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "architecture '%.60s' is not supported", type);
 }
 
+static rmt_node *build(rmt_builder *builder, const family *found) {
+    if (found->build) return found->build(builder);
+    rmt_decoder decoder = found->describe(builder);
+    if (!builder->package->context) /* The family's defaults may have one. */
+        builder->package->context = rmt_config_count_or_0(builder, "max_position_embeddings", RMT_MAX_CONTEXT);
+    return rmt_decoder_build(builder, &decoder);
+}
+
 ramet_status rmt_build_family(rmt_package *package, const rmt_tensors *tensors, rmt_graph *graph) {
-    rmt_family *family = NULL;
+    const family *found = NULL;
+    json_object *text = rmt_json_get(package->config, "text_config"); /* Of a model that takes images too. */
     rmt_builder builder = {.package = package, .tensors = tensors, .graph = graph};
-    graph->status = find_family(package->config, &family, graph->err);
-    if (graph->status == RAMET_OK) graph->output = family(&builder);
+    builder.config = json_object_is_type(text, json_type_object) ? text : package->config;
+    graph->status = find_family(package->config, &found, graph->err);
+    if (graph->status == RAMET_OK) graph->output = build(&builder, found);
     return builder.file_named ? graph->status
                               : rmt_within(graph->err, graph->status, "%s/config.json", package->folder);
 }

@@ -1,5 +1,6 @@
-/* The modules that families have in common, under the names that transformers gives them. */
+/* The modules that families have in common. */
 #include "formats/families/family.h"
+#include "tensor/call.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -11,70 +12,102 @@ void rmt_builder_scope(rmt_builder *builder, const char *format, ...) {
     va_end(arguments);
 }
 
-/* A vector if `rows` is 0. */
-static rmt_node *parameter(rmt_builder *builder, const char *module, const char *kind, size_t rows, size_t depth) {
+typedef struct {
+    char text[200];
+} tensor_name;
+
+static tensor_name joined(const char *prefix, const char *middle, const char *suffix) {
+    tensor_name name;
+    snprintf(name.text, sizeof name.text, "%s%s%s", prefix, middle, suffix);
+    return name;
+}
+
+const char *rmt_builder_prefix(const rmt_builder *builder, const char *const *prefixes, const char *name) {
+    for (const char *const *prefix = prefixes; *prefix; prefix++)
+        if (builder->tensors->has(builder->tensors, joined(*prefix, name, "").text)) return *prefix;
+    return prefixes[0];
+}
+
+bool rmt_part_exists(const rmt_builder *builder, const char *module) {
+    return builder->tensors->has(builder->tensors, joined(builder->scope, module, ".weight").text);
+}
+
+static rmt_node *parameter(rmt_builder *builder, const char *module, const char *suffix, size_t rows, size_t depth) {
     if (!rmt_builder_ok(builder)) return NULL;
     rmt_graph *graph = builder->graph;
-    char name[160];
-    snprintf(name, sizeof name, "%s%s.%s", builder->scope, module, kind);
+    tensor_name name = joined(builder->scope, module, suffix);
     rmt_stored stored = {0};
-    graph->status = builder->tensors->get(builder->tensors, name, rows, depth, &stored, graph->err);
+    graph->status = builder->tensors->get(builder->tensors, name.text, rows, depth, &stored, graph->err);
     builder->file_named = graph->status != RAMET_OK;
     rmt_node *constant = rmt_emit(graph, RMT_OP_CONSTANT, .attributes.stored = stored);
-    if (constant && !(constant->name = rmt_arena_text(&graph->arena, name, strlen(name))))
+    if (constant && !(constant->name = rmt_arena_text(&graph->arena, name.text, strlen(name.text))))
         graph->status = rmt_fail_memory(graph->err);
     return constant;
 }
 
+rmt_node *rmt_part_tensor(rmt_builder *builder, const char *name, size_t rows, size_t depth) {
+    return parameter(builder, name, "", rows, depth);
+}
+
+rmt_node *rmt_part_vector(rmt_builder *builder, size_t width, float **values) {
+    if (!(*values = rmt_arena_alloc(&builder->graph->arena, width, sizeof **values)))
+        rmt_config_fail(builder, RAMET_ERR_MEMORY, "out of memory for a vector of %zu", width);
+    return rmt_emit(builder->graph, RMT_OP_CONSTANT,
+                    .attributes.stored = {.rows = 1, .depth = width, .data = *values, .dtype = RMT_F32});
+}
+
 rmt_node *rmt_part_weight(rmt_builder *builder, const char *module, size_t rows, size_t depth) {
-    return parameter(builder, module, "weight", rows, depth);
+    return parameter(builder, module, ".weight", rows, depth);
+}
+
+rmt_node *rmt_part_bias(rmt_builder *builder, const char *module, rmt_node *x) {
+    return x ? rmt_part_add(builder, x, parameter(builder, module, ".bias", 0, x->type.width)) : NULL;
 }
 
 rmt_node *rmt_part_linear(rmt_builder *builder, const char *module, rmt_node *x, size_t width, bool has_bias) {
     if (!x) return NULL;
     rmt_node *weight = rmt_part_weight(builder, module, width, x->type.width);
     rmt_node *product = rmt_emit(builder->graph, RMT_OP_LINEAR, .inputs = {x, weight});
-    if (!has_bias) return product;
-    return rmt_emit(builder->graph, RMT_OP_ADD, .inputs = {product, parameter(builder, module, "bias", 0, width)});
+    return has_bias ? rmt_part_bias(builder, module, product) : product;
 }
 
-rmt_node *rmt_part_rms_norm(rmt_builder *builder, const char *module, rmt_node *x, float epsilon) {
+static rmt_node *plus_one(rmt_builder *builder, rmt_node *weight) {
+    if (!weight || !rmt_is_vector(weight) || builder->tensors->gains_include_one) return weight;
+    const rmt_stored *stored = &weight->attributes.stored;
+    float *values = NULL;
+    rmt_node *gain = rmt_part_vector(builder, stored->depth, &values);
+    if (!gain) return NULL;
+    for (size_t i = 0; i < stored->depth; i++) values[i] = 1 + rmt_load_float(stored->dtype, stored->data, i);
+    gain->name = weight->name;
+    return gain;
+}
+
+rmt_node *rmt_part_norm(rmt_builder *builder, const char *module, rmt_node *x, rmt_norm norm, size_t run) {
     if (!x) return NULL;
-    rmt_node *gain = rmt_part_weight(builder, module, 0, x->type.width);
-    return rmt_emit(builder->graph, RMT_OP_RMS_NORM, .inputs = {x, gain}, .attributes.norm.epsilon = epsilon);
+    size_t width = run ? run : x->type.width;
+    rmt_node *gain = rmt_part_weight(builder, module, 0, width), *bias = NULL;
+    if (norm.kind == RMT_NORM_RMS_PLUS_ONE) gain = plus_one(builder, gain);
+    if (norm.kind == RMT_NORM_LAYER) bias = parameter(builder, module, ".bias", 0, width);
+    return rmt_emit(builder->graph, bias ? RMT_OP_LAYER_NORM : RMT_OP_RMS_NORM, .inputs = {x, gain, bias},
+                    .attributes.norm.epsilon = norm.epsilon);
 }
 
-rmt_node *rmt_part_activation(rmt_builder *builder, rmt_node *x) {
-    json_object *given = rmt_json_get(builder->package->config, "hidden_act");
-    const char *name = given ? json_object_get_string(given) : "silu";
-    if (strcmp(name, "silu") != 0 && strcmp(name, "swish") != 0)
-        rmt_config_fail(builder, RAMET_ERR_UNSUPPORTED, "activation '%.60s' is not supported", name);
-    rmt_node *sigmoid = rmt_emit(builder->graph, RMT_OP_SIGMOID, .inputs = {x});
-    return rmt_emit(builder->graph, RMT_OP_MUL, .inputs = {x, sigmoid});
+rmt_node *rmt_part_input(rmt_builder *builder, rmt_input input) {
+    return rmt_emit(builder->graph, RMT_OP_INPUT, .attributes.input = input);
 }
 
-rmt_node *rmt_part_gated_mlp(rmt_builder *builder, rmt_node *x, size_t inner, bool has_bias) {
-    if (!x) return NULL;
-    rmt_node *gate = rmt_part_activation(builder, rmt_part_linear(builder, "mlp.gate_proj", x, inner, has_bias));
-    rmt_node *up = rmt_part_linear(builder, "mlp.up_proj", x, inner, has_bias);
-    rmt_node *gated = rmt_emit(builder->graph, RMT_OP_MUL, .inputs = {gate, up});
-    return rmt_part_linear(builder, "mlp.down_proj", gated, x->type.width, has_bias);
+rmt_node *rmt_part_add(rmt_builder *builder, rmt_node *a, rmt_node *b) {
+    return rmt_emit(builder->graph, RMT_OP_ADD, .inputs = {a, b});
 }
 
-static rmt_node *rotate(rmt_builder *builder, rmt_node *x, const rmt_attention_part *part) {
-    return rmt_emit(builder->graph, RMT_OP_ROTARY, .inputs = {x, part->cos, part->sin},
-                    .attributes.rotary.head_size = part->head_size);
+rmt_node *rmt_part_scale(rmt_builder *builder, rmt_node *x, float factor) {
+    return factor == 1 ? x : rmt_emit(builder->graph, RMT_OP_SCALE, .inputs = {x}, .attributes.factor = factor);
 }
 
-rmt_node *rmt_part_attention(rmt_builder *builder, rmt_node *x, const rmt_attention_part *part) {
-    if (!x) return NULL;
-    size_t kv_width = part->kv_heads * part->head_size;
-    rmt_node *q = rmt_part_linear(builder, "self_attn.q_proj", x, part->heads * part->head_size, part->has_bias);
-    rmt_node *k = rmt_part_linear(builder, "self_attn.k_proj", x, kv_width, part->has_bias);
-    rmt_node *v = rmt_part_linear(builder, "self_attn.v_proj", x, kv_width, part->has_bias);
-    q = rotate(builder, q, part);
-    k = rotate(builder, k, part);
-    rmt_node *mixed = rmt_emit(builder->graph, RMT_OP_ATTENTION, .inputs = {q, k, v},
-                               .attributes.attention = {.heads = part->heads, .kv_heads = part->kv_heads});
-    return rmt_part_linear(builder, "self_attn.o_proj", mixed, x->type.width, part->has_bias);
+rmt_node *rmt_part_slice(rmt_builder *builder, rmt_node *x, size_t start, size_t width) {
+    return rmt_emit(builder->graph, RMT_OP_SLICE, .inputs = {x}, .attributes.slice = {start, width});
+}
+
+rmt_node *rmt_part_activate(rmt_builder *builder, rmt_node *x, rmt_activation activation) {
+    return rmt_emit(builder->graph, RMT_OP_ACTIVATE, .inputs = {x}, .attributes.activation = activation);
 }
