@@ -2,16 +2,15 @@
 
 #include "cache.h"
 #include "interrupt.h"
+#include "ramet/choice.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define SHARD_INDEX "model.safetensors.index.json"
-#define GENAI_CONFIG "genai_config.json"
-
 static const char *const companions[] = {
     "config.json",
-    GENAI_CONFIG,
+    "genai_config.json",
     "generation_config.json",
     "tokenizer.json",
     "tokenizer_config.json",
@@ -19,6 +18,10 @@ static const char *const companions[] = {
     "chat_template.jinja",
     "chat_template.json",
     "additional_chat_templates/tool_use.jinja",
+    "adapter_config.json",
+    "modules.json",
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
 };
 
 /* ---- Choosing the weights ---- */
@@ -30,33 +33,37 @@ static int folder_size(const char *path) {
 
 static char *beside(const char *path, const char *name) { return format("%.*s%s", folder_size(path), path, name); }
 
-/* How well a file serves as the way into the weights; 0 if it does not. */
-static int merit(const json_object *listing, const char *path, fetch_need need) {
-    enum { ONNX = 1, PLAIN_NAME = 1, FOR_CPU = 2, AT_TOP = 4, PACKAGED = 8, SHARDED = 100, WHOLE = 101 };
-    if (need != FETCH_ONNX && strcmp(path, "model.safetensors") == 0) return WHOLE;
-    if (need != FETCH_ONNX && strcmp(path, SHARD_INDEX) == 0) return SHARDED;
-    if (!ends_with(path, ".onnx")) return 0;
-    SCOPED(heap) char *config = beside(path, GENAI_CONFIG);
-    return ONNX + (member(listing, config) ? PACKAGED : 0) + (folder_size(path) ? 0 : AT_TOP) +
-           (strstr(path, "cpu") ? FOR_CPU : 0) + (strcmp(path + folder_size(path), "model.onnx") ? 0 : PLAIN_NAME);
+/* *weights is borrowed from the listing. */
+static ramet_status choose_weights(const hub_repository *hub, fetch_need need, const char **weights, ramet_error *err) {
+    size_t count = 0, chosen = 0;
+    SCOPED(heap) const char **paths = must(calloc((size_t)json_object_object_length(hub->listing) + 1, sizeof *paths));
+    json_object_iter file;
+    json_object_object_foreachC(hub->listing, file) paths[count++] = file.key;
+    ramet_status status = ramet_choice_make(paths, count, hub->choice, need == FETCH_ONNX, &chosen, err);
+    if (status != RAMET_OK) return fail(err, status, "%s/%s: %s", hub->owner, hub->name, err->message);
+    *weights = paths[chosen];
+    if (need != FETCH_ONNX || ends_with(*weights, ".onnx")) return RAMET_OK;
+    return fail(err, RAMET_ERR_UNSUPPORTED, "%s/%s: the backend ort needs weights in ONNX form, not %s", hub->owner,
+                hub->name, *weights);
 }
 
-/* The best such file, borrowed from the listing; or NULL. */
-static const char *choose_weights(const json_object *listing, fetch_need need) {
-    const char *best = NULL;
-    int best_merit = 0;
-    json_object_iter file;
-    json_object_object_foreachC(listing, file) {
-        int file_merit = merit(listing, file.key, need);
-        if (file_merit > best_merit) best = file.key, best_merit = file_merit;
-    }
-    return best;
+bool is_gguf_part(const char *first, const char *path) {
+    const char *number = strstr(first + folder_size(first), "-00001-of-");
+    if (!number) return strcmp(path, first) == 0;
+    return strlen(path) == strlen(first) && strncmp(path, first, (size_t)(number - first)) == 0 &&
+           ends_with(path, number + strlen("-00001"));
+}
+
+/* A draft head has a config like any model's, and no trace of a tokenizer. */
+static bool looks_like_addition(const json_object *listing) {
+    return member(listing, "adapter_config.json") ||
+           (member(listing, "config.json") && !member(listing, "tokenizer_config.json"));
 }
 
 /* ---- Fetching ---- */
 
-static ramet_status fetch_shards(cached_repository *repository, ramet_error *err) {
-    SCOPED(heap) char *path = cache_path(repository, SHARD_INDEX);
+static ramet_status fetch_shards(cached_repository *repository, const char *index_path, ramet_error *err) {
+    SCOPED(heap) char *path = cache_path(repository, index_path);
     SCOPED(json) json_object *index = json_object_from_file(path);
     SCOPED(json) json_object *fetched = must(json_object_new_object());
     json_object *map = member(index, "weight_map");
@@ -81,28 +88,53 @@ static ramet_status fetch_onnx_data(cached_repository *repository, const char *g
     return RAMET_OK;
 }
 
+/* The stages of an embedding model have folders such as 1_Pooling and 2_Dense. */
+static bool belongs_to_a_stage(const char *path) {
+    size_t digits = strspn(path, "0123456789");
+    return digits && path[digits] == '_' && (ends_with(path, "/config.json") || ends_with(path, "/model.safetensors"));
+}
+
 /* `anchor` is any path in the folder whose companions are wanted. Offline, we make do with those that are there. */
-static ramet_status fetch_companions(cached_repository *repository, const char *anchor, ramet_error *err) {
-    for (size_t i = 0; i < COUNT(companions) && !hub_is_offline(); i++) {
+static ramet_status fetch_companions(cached_repository *repository, const char *anchor, fetch_need need,
+                                     ramet_error *err) {
+    if (hub_is_offline()) return RAMET_OK;
+    for (size_t i = 0; i < COUNT(companions); i++) {
         SCOPED(heap) char *path = beside(anchor, companions[i]);
         if (member(repository->hub.listing, path)) TRY(cache_fetch(repository, path, err));
     }
+    json_object_iter file;
+    json_object_object_foreachC(repository->hub.listing, file) {
+        if (need != FETCH_TOKENIZER && belongs_to_a_stage(file.key)) TRY(cache_fetch(repository, file.key, err));
+    }
+    return RAMET_OK;
+}
+
+/* A GGUF file has its own tokenizer and config, and the first part has all of those. */
+static ramet_status fetch_gguf(cached_repository *repository, const char *first, fetch_need need, char **path,
+                               ramet_error *err) {
+    TRY(cache_fetch(repository, first, err));
+    json_object_iter file;
+    json_object_object_foreachC(repository->hub.listing, file) {
+        if (need != FETCH_TOKENIZER && file.key != first && is_gguf_part(first, file.key))
+            TRY(cache_fetch(repository, file.key, err));
+    }
+    *path = cache_path(repository, first);
     return RAMET_OK;
 }
 
 static ramet_status fetch_files(cached_repository *repository, fetch_need need, char **path, ramet_error *err) {
     const hub_repository *hub = &repository->hub;
-    const char *weights = choose_weights(hub->listing, need);
-    if (!weights && need != FETCH_TOKENIZER)
-        return fail(err, RAMET_ERR_UNSUPPORTED, "%s/%s: the repository has no weights in %s form", hub->owner,
-                    hub->name, need == FETCH_ONNX ? "ONNX" : "safetensors or ONNX");
+    const char *weights = "";
+    ramet_status status = choose_weights(hub, need, &weights, err);
+    if (need != FETCH_TOKENIZER || hub->choice || !member(hub->listing, "tokenizer.json")) TRY(status);
+    if (ends_with(weights, ".gguf")) return fetch_gguf(repository, weights, need, path, err);
 
     /* A package in a subfolder has a tokenizer of its own; a bare graph there relies on the one at the top. */
-    SCOPED(heap) char *tokenizer = beside(weights ? weights : "", "tokenizer.json");
+    SCOPED(heap) char *tokenizer = beside(weights, "tokenizer.json");
     const char *anchor = member(hub->listing, tokenizer) ? tokenizer : "tokenizer.json";
-    TRY(fetch_companions(repository, anchor, err));
-    if (!member(hub->listing, anchor))
+    if (!member(hub->listing, anchor) && need != FETCH_ADDITION)
         return fail(err, RAMET_ERR_UNSUPPORTED, "%s/%s: the repository has no tokenizer.json", hub->owner, hub->name);
+    TRY(fetch_companions(repository, anchor, need, err));
     if (need == FETCH_TOKENIZER) {
         SCOPED(heap) char *folder = beside(anchor, "");
         *path = cache_path(repository, folder);
@@ -112,7 +144,7 @@ static ramet_status fetch_files(cached_repository *repository, fetch_need need, 
     bool is_onnx = ends_with(weights, ".onnx");
     TRY(cache_fetch(repository, weights, err));
     if (is_onnx) TRY(fetch_onnx_data(repository, weights, err));
-    if (strcmp(weights, SHARD_INDEX) == 0) TRY(fetch_shards(repository, err));
+    if (ends_with(weights, ".index.json")) TRY(fetch_shards(repository, weights, err));
     *path = cache_path(repository, is_onnx ? weights : "");
     return RAMET_OK;
 }
@@ -120,6 +152,8 @@ static ramet_status fetch_files(cached_repository *repository, fetch_need need, 
 static ramet_status fetch_from_hub(cached_repository *repository, fetch_need need, char **path, ramet_error *err) {
     TRY(hub_resolve(&repository->hub, err));
     TRY(hub_list(&repository->hub, err));
+    if (repository->recheck && need == FETCH_WEIGHTS && looks_like_addition(repository->hub.listing))
+        need = FETCH_ADDITION;
     TRY(fetch_files(repository, need, path, err));
     TRY(cache_write_listing(repository, err));
     return cache_write_revision(repository, err);
@@ -133,7 +167,7 @@ static ramet_status complete_snapshot(cached_repository *repository, const char 
     if (cache_read_listing(repository)) return fetch_files(repository, need, path, err);
     if (hub_list(&repository->hub, err) != RAMET_OK) {
         if (interrupted()) return fail_interrupted(err);
-        *path = cache_path(repository, "");
+        *path = repository->hub.choice ? format("%s:%s", snapshot, repository->hub.choice) : cache_path(repository, "");
         return RAMET_OK;
     }
     TRY(fetch_files(repository, need, path, err));
@@ -143,13 +177,15 @@ static ramet_status complete_snapshot(cached_repository *repository, const char 
 
 ramet_status fetch_missing(const char *model, fetch_need need, char **path, ramet_error *err) {
     SCOPED(cached_repository) cached_repository repository = {0};
-    if (access(model, F_OK) == 0 || !hub_parse_name(model, &repository.hub)) {
+    bool is_name = hub_parse_name(model, &repository.hub);
+    SCOPED(heap) char *place = format("%.*s", (int)strcspn(model, ":"), model);
+    if (!is_name || access(model, F_OK) == 0 || access(place, F_OK) == 0) {
         *path = format("%s", model);
         return RAMET_OK;
     }
     TRY(cache_open(&repository, err));
     SCOPED(library) char *snapshot = NULL;
-    if (ramet_model_locate(model, &snapshot, err) == RAMET_OK)
+    if (ramet_model_locate(place, &snapshot, err) == RAMET_OK)
         return complete_snapshot(&repository, snapshot, need, path, err);
     ramet_status status = fetch_from_hub(&repository, need, path, err);
     if (status != RAMET_OK && !*repository.hub.commit) /* It may as well have been a mistyped path. */
@@ -160,7 +196,8 @@ ramet_status fetch_missing(const char *model, fetch_need need, char **path, rame
 ramet_status fetch_latest(const char *model, fetch_need need, char **path, ramet_error *err) {
     SCOPED(cached_repository) cached_repository repository = {.recheck = true};
     if (!hub_parse_name(model, &repository.hub))
-        return fail(err, RAMET_ERR_ARGUMENT, "%s: not a name like owner/model or owner/model@revision", model);
+        return fail(err, RAMET_ERR_ARGUMENT,
+                    "%s: not a name like owner/model, owner/model@revision or owner/model:NAME", model);
     if (hub_is_offline()) return fetch_missing(model, need, path, err);
     TRY(cache_open(&repository, err));
     return fetch_from_hub(&repository, need, path, err);

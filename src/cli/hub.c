@@ -27,8 +27,11 @@ static bool is_plain_path(const char *path) {
 bool hub_parse_name(const char *model, hub_repository *repository) {
     int size = 0;
     sscanf(model, "%96[A-Za-z0-9_.-]/%96[A-Za-z0-9_.-]%n", repository->owner, repository->name, &size);
-    repository->revision = model[size] == '@' ? model + size + 1 : "main";
-    return size && (!model[size] || model[size] == '@') && is_plain_path(model) && is_plain_path(repository->revision);
+    const char *rest = model + size;
+    strcpy(repository->revision, "main");
+    if (*rest == '@' && sscanf(rest, "@%255[^:]%n", repository->revision, &size) == 1) rest += size;
+    repository->choice = *rest == ':' && rest[1] ? rest + 1 : NULL;
+    return size && (!*rest || repository->choice) && is_plain_path(model) && is_plain_path(repository->revision);
 }
 
 bool hub_is_offline(void) {

@@ -9,7 +9,8 @@ enum { HUB_COMMIT_SIZE = 40 };
 /* One revision of one repository. Declare it SCOPED(hub) and zeroed. */
 typedef struct {
     char owner[97], name[97];
-    const char *revision;             /* Borrowed: a branch, a tag or a commit id. */
+    char revision[256];               /* A branch, a tag or a commit id. */
+    const char *choice;               /* Borrowed: the NAME after a colon, or NULL. */
     char commit[HUB_COMMIT_SIZE + 1]; /* Once known. */
     /* The files of that commit, once known, as huggingface_hub stores them:
      * {PATH: {"size": N, "blob_id": SHA1}}, with "lfs_sha256" too for a large file. */
@@ -18,7 +19,7 @@ typedef struct {
 } hub_repository;
 void release_hub(const hub_repository *repository);
 
-/* False if `model` does not have the form owner/name[@revision]. */
+/* False if `model` does not have the form owner/name[@revision][:NAME]. */
 bool hub_parse_name(const char *model, hub_repository *repository);
 
 /* Whether HF_HUB_OFFLINE forbids requests. Each then fails, and says so. */

@@ -1,6 +1,8 @@
-/* ramet list: each snapshot in the cache, under a name that the other commands take. */
+/* ramet list: each snapshot in the cache, and each GGUF model in one, under a name that the other commands take. */
 #include "commands.h"
+#include "fetch.h"
 #include "output.h"
+#include "ramet/choice.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,32 +13,77 @@
 
 #define MODEL_PREFIX "models--"
 
-static void report_contents(json_object *entry, char *snapshot) {
-    uint64_t bytes = 0;
-    bool safetensors = false, onnx = false;
-    FTS *walk = must(fts_open((char *[]){snapshot, NULL}, FTS_LOGICAL, NULL));
-    for (const FTSENT *file; (file = fts_read(walk));) {
-        if (file->fts_info != FTS_F) continue;
-        bytes += (uint64_t)file->fts_statp->st_size;
-        safetensors |= ends_with(file->fts_name, ".safetensors");
-        onnx |= ends_with(file->fts_name, ".onnx");
-    }
-    fts_close(walk);
-    report_count(entry, "size_bytes", bytes);
-    report_text(entry, "format", safetensors ? (onnx ? "safetensors, onnx" : "safetensors") : onnx ? "onnx" : NULL);
+/* The files of a snapshot, with paths relative to it. */
+typedef struct {
+    char **paths;
+    uint64_t *sizes;
+    size_t count;
+} contents;
+
+static void release_contents(const contents *files) {
+    for (size_t i = 0; i < files->count; i++) free(files->paths[i]);
+    free(files->paths);
+    free(files->sizes);
 }
 
-static json_object *describe_snapshot(const char *repository, const char *folder, const char *commit) {
+static int by_name(const FTSENT **a, const FTSENT **b) { return strcmp((*a)->fts_name, (*b)->fts_name); }
+
+static contents read_contents(char *snapshot) {
+    contents files = {0};
+    FTS *walk = must(fts_open((char *[]){snapshot, NULL}, FTS_LOGICAL, by_name));
+    for (const FTSENT *file; (file = fts_read(walk));) {
+        if (file->fts_info != FTS_F || !file->fts_level) continue;
+        files.paths = must(reallocarray(files.paths, files.count + 1, sizeof *files.paths));
+        files.sizes = must(reallocarray(files.sizes, files.count + 1, sizeof *files.sizes));
+        files.paths[files.count] = format("%s", file->fts_path + strlen(snapshot) + 1);
+        files.sizes[files.count++] = (uint64_t)file->fts_statp->st_size;
+    }
+    fts_close(walk);
+    return files;
+}
+
+static void add_entry(json_object *models, const char *name, const char *commit, const char *path, uint64_t bytes,
+                      const char *form) {
+    json_object *entry = report_create();
+    report_text(entry, "name", name);
+    report_text(entry, "revision", commit);
+    report_text(entry, "path", path);
+    report_count(entry, "size_bytes", bytes);
+    report_text(entry, "format", form);
+    json_object_array_add(models, entry);
+}
+
+/* Gives the bytes of the model's parts, or 0 if the file does not start a GGUF model. */
+static uint64_t add_gguf(json_object *models, const char *name, const char *commit, const char *snapshot,
+                         const contents *files, size_t index) {
+    const char *first = files->paths[index];
+    size_t size = 0;
+    const char *choice = ramet_choice_name((const char *const *)files->paths, files->count, index, &size);
+    if (!choice || !ends_with(first, ".gguf")) return 0;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < files->count; i++) bytes += is_gguf_part(first, files->paths[i]) ? files->sizes[i] : 0;
+    SCOPED(heap) char *whole_name = format("%s:%.*s", name, (int)size, choice);
+    SCOPED(heap) char *path = format("%s/%s", snapshot, first);
+    add_entry(models, whole_name, commit, path, bytes, "gguf");
+    return bytes;
+}
+
+static void add_snapshot(json_object *models, const char *repository, const char *folder, const char *commit) {
     SCOPED(heap) char *snapshot = format("%s/%s", folder, commit);
     SCOPED(library) char *main_snapshot = NULL;
     bool is_main = ramet_model_locate(repository, &main_snapshot, NULL) == RAMET_OK && ends_with(main_snapshot, commit);
     SCOPED(heap) char *name = is_main ? format("%s", repository) : format("%s@%s", repository, commit);
-    json_object *entry = report_create();
-    report_text(entry, "name", name);
-    report_text(entry, "revision", commit);
-    report_text(entry, "path", snapshot);
-    report_contents(entry, snapshot);
-    return entry;
+    SCOPED(contents) contents files = read_contents(snapshot);
+    uint64_t bytes = 0, gguf_bytes = 0;
+    bool safetensors = false, onnx = false;
+    for (size_t i = 0; i < files.count; i++) {
+        bytes += files.sizes[i];
+        gguf_bytes += add_gguf(models, name, commit, snapshot, &files, i);
+        safetensors |= ends_with(files.paths[i], ".safetensors");
+        onnx |= ends_with(files.paths[i], ".onnx");
+    }
+    const char *form = safetensors ? (onnx ? "safetensors, onnx" : "safetensors") : onnx ? "onnx" : NULL;
+    if (form || !gguf_bytes) add_entry(models, name, commit, snapshot, bytes - gguf_bytes, form);
 }
 
 static int is_visible(const struct dirent *entry) { return entry->d_name[0] != '.'; }
@@ -51,7 +98,7 @@ static void add_snapshots(json_object *models, const char *cache, const char *st
     SCOPED(heap) struct dirent **commits = NULL;
     int count = scandir(folder, &commits, is_visible, alphasort);
     for (int i = 0; i < count; i++) {
-        json_object_array_add(models, describe_snapshot(repository, folder, commits[i]->d_name));
+        add_snapshot(models, repository, folder, commits[i]->d_name);
         free(commits[i]);
     }
 }

@@ -1,7 +1,14 @@
-/* What config.json, generation_config.json and genai_config.json say about generating. Each overrides those before. */
+/* What config.json, generation_config.json and genai_config.json say about generating. Each overrides those before.
+ * A GGUF file has no such companions, and its metadata says it all. */
 #include "formats/readers.h"
 
 enum { MAX_END_TOKENS = 256 };
+
+static bool ends_at(const rmt_package *package, int64_t id) {
+    for (size_t i = 0; i < package->end_tokens.count; i++)
+        if (package->end_tokens.items[i] == id) return true;
+    return false;
+}
 
 static ramet_status read_end_tokens(rmt_package *package, const json_object *config, ramet_error *err) {
     json_object *given = rmt_json_get(config, "eos_token_id");
@@ -16,7 +23,7 @@ static ramet_status read_end_tokens(rmt_package *package, const json_object *con
         int64_t id = json_object_get_int64(item);
         if (!json_object_is_type(item, json_type_int) || id > INT32_MAX)
             return rmt_fail(err, RAMET_ERR_FORMAT, "\"eos_token_id\" is not a token id or a list of them");
-        if (id < 0) continue; /* How some configs say that there is none. */
+        if (id < 0 || ends_at(package, id)) continue; /* The first is how some configs say that there is none. */
         if (!rmt_vector_push(&package->end_tokens, (ramet_token)id)) return rmt_fail_memory(err);
     }
     return RAMET_OK;
@@ -56,10 +63,13 @@ static ramet_status read_model(rmt_package *package, const json_object *model, c
     return read_end_tokens(package, model, err);
 }
 
+/* A model that also sees or hears has its decoder's settings in an object of their own. */
 static ramet_status read_config(rmt_package *package, ramet_error *err) {
-    RMT_TRY(rmt_json_load(package->folder, "config.json", false, &package->config, err));
-    ramet_status status = read_model(package, package->config, "model_type", "max_position_embeddings", err);
-    return rmt_within(err, status, "%s/config.json", package->folder);
+    const json_object *config = package->config;
+    RMT_TRY(rmt_json_size(config, "n_positions", RMT_MAX_CONTEXT, &package->context, err));
+    RMT_TRY(read_model(package, rmt_json_get(config, "text_config"), "model_type", "max_position_embeddings", err));
+    RMT_TRY(read_model(package, config, "model_type", "max_position_embeddings", err));
+    return package->format == RMT_FORMAT_GGUF ? read_sampling(package, config, err) : RAMET_OK;
 }
 
 static ramet_status read_generation_config(rmt_package *package, ramet_error *err) {
@@ -82,7 +92,11 @@ static ramet_status read_genai_config(rmt_package *package, ramet_error *err) {
 ramet_status rmt_package_read_configs(rmt_package *package, ramet_error *err) {
     package->architecture = "unknown";
     package->top_p = package->typical_p = package->repetition_penalty = 1;
-    RMT_TRY(read_config(package, err));
+    bool is_gguf = package->format == RMT_FORMAT_GGUF;
+    RMT_TRY(is_gguf ? rmt_read_gguf_config(package, err)
+                    : rmt_json_load(package->folder, "config.json", false, &package->config, err));
+    ramet_status status = read_config(package, err);
+    if (status != RAMET_OK || is_gguf) return rmt_within(err, status, "%s", package->config_path);
     RMT_TRY(read_generation_config(package, err));
     return read_genai_config(package, err);
 }

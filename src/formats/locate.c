@@ -1,8 +1,9 @@
 /* From what a user calls a model to a path: a file or a folder, or a snapshot in the Hugging Face cache.
+ * After a folder or a name, :NAME chooses one of its files.
  *
  *     CACHE/models--OWNER--NAME/refs/REVISION       holds a commit id
  *     CACHE/models--OWNER--NAME/snapshots/COMMIT/   holds links to the files */
-#include "base/file.h"
+#include "formats/readers.h"
 #include "ramet/model.h"
 
 #include <stdlib.h>
@@ -97,10 +98,7 @@ static ramet_status find_snapshot(const char *cache, const hub_name *name, char 
     return status;
 }
 
-ramet_status ramet_model_locate(const char *model, char **path, ramet_error *err) {
-    RMT_REQUIRE(path, err);
-    *path = NULL;
-    RMT_REQUIRE(model, err);
+static ramet_status locate(const char *model, char **path, ramet_error *err) {
     if (rmt_path_kind_of(model) != RMT_PATH_MISSING)
         return (*path = rmt_format("%s", model)) ? RAMET_OK : rmt_fail_memory(err);
 
@@ -114,5 +112,30 @@ ramet_status ramet_model_locate(const char *model, char **path, ramet_error *err
         rmt_error_write(err, "%s: no such file or folder, and no such model in %s; 'ramet pull' downloads one", model,
                         cache);
     rmt_free(cache);
+    return status;
+}
+
+static ramet_status locate_named(const char *place, const char *name, char **path, ramet_error *err) {
+    char *folder = NULL;
+    RMT_TRY(locate(place, &folder, err));
+    ramet_status status = rmt_search_folder(folder, name, RMT_FORMAT_SAFETENSORS, path, err);
+    if (status == RAMET_ERR_NOT_FOUND && strcmp(folder, place) != 0)
+        rmt_error_prefix(err, "%s:%s is not in the cache, and 'ramet pull' downloads it", place, name);
+    rmt_free(folder);
+    return status;
+}
+
+ramet_status ramet_model_locate(const char *model, char **path, ramet_error *err) {
+    RMT_REQUIRE(path, err);
+    *path = NULL;
+    RMT_REQUIRE(model, err);
+    const char *colon = strrchr(model, ':');
+    if (!colon || rmt_path_kind_of(model) != RMT_PATH_MISSING) return locate(model, path, err);
+    char *place = rmt_copy(model, (size_t)(colon - model) + 1, 1);
+    if (!place) return rmt_fail_memory(err);
+    place[colon - model] = 0;
+    bool has_choices = rmt_path_kind_of(place) == RMT_PATH_FOLDER || parse_name(place, &(hub_name){0});
+    ramet_status status = has_choices ? locate_named(place, colon + 1, path, err) : locate(model, path, err);
+    rmt_free(place);
     return status;
 }

@@ -4,9 +4,13 @@
 
 #include <string.h>
 
+const char *rmt_format_name(rmt_format_kind format) {
+    static const char *const names[] = {"safetensors", "onnx", "gguf"};
+    return names[format];
+}
+
 /* Repositories on the Hub keep their exports in onnx/, and the tokenizer and the configs above it. */
-char *rmt_package_folder(const char *path) {
-    if (rmt_path_kind_of(path) == RMT_PATH_FOLDER) return rmt_format("%s", path);
+static char *folder_of(const char *path) {
     char *folder = rmt_path_folder(path);
     if (!folder || (strcmp(folder, "onnx") != 0 && !rmt_path_ends_with(folder, "/onnx"))) return folder;
     char *tokenizer = rmt_path_join(folder, "tokenizer.json"), *found = NULL;
@@ -17,19 +21,46 @@ char *rmt_package_folder(const char *path) {
     return found;
 }
 
+/* A folder without one clear model can still have a tokenizer. If it has none, the doubt about the model is the fault.
+ */
+static ramet_status tokenizer_folder(const char *folder, ramet_status doubt, char **text, ramet_error *err) {
+    char *tokenizer = rmt_path_join(folder, "tokenizer.json");
+    if (!tokenizer) return rmt_fail_memory(err);
+    bool is_there = rmt_path_kind_of(tokenizer) != RMT_PATH_MISSING;
+    rmt_free(tokenizer);
+    if (!is_there && doubt != RAMET_ERR_NOT_FOUND) return doubt;
+    return (*text = rmt_format("%s", folder)) ? RAMET_OK : rmt_fail_memory(err);
+}
+
+ramet_status rmt_package_find_text(const char *path, char **text, ramet_error *err) {
+    char *weights = NULL;
+    *text = NULL;
+    if (rmt_path_kind_of(path) == RMT_PATH_FOLDER) {
+        ramet_status status = rmt_search_folder(path, NULL, RMT_FORMAT_SAFETENSORS, &weights, err);
+        if (status == RAMET_ERR_MEMORY) return status;
+        if (status != RAMET_OK) return tokenizer_folder(path, status, text, err);
+        path = weights;
+    }
+    *text = rmt_path_ends_with(path, ".gguf") ? rmt_format("%s", path) : folder_of(path);
+    rmt_free(weights);
+    return *text ? RAMET_OK : rmt_fail_memory(err);
+}
+
 ramet_status rmt_package_open(const char *model, rmt_format_kind prefer, rmt_package *package, ramet_error *err) {
     *package = (rmt_package){0};
-    char *found = NULL;
-    RMT_TRY(ramet_model_locate(model, &found, err));
-    if (rmt_path_kind_of(found) == RMT_PATH_FOLDER) {
-        package->folder = found;
-        RMT_TRY(rmt_package_read_configs(package, err));
-        return rmt_package_choose_file(package, prefer, err);
+    RMT_TRY(ramet_model_locate(model, &package->path, err));
+    if (rmt_path_kind_of(package->path) == RMT_PATH_FOLDER) {
+        char *folder = package->path;
+        ramet_status status = rmt_search_folder(folder, NULL, prefer, &package->path, err);
+        rmt_free(folder);
+        RMT_TRY(status);
     }
-    package->path = found;
-    RMT_TRY(rmt_format_of(found, &package->format, err));
-    if (!(package->folder = rmt_package_folder(found))) return rmt_fail_memory(err);
-    return rmt_package_read_configs(package, err);
+    RMT_TRY(rmt_format_of(package->path, &package->format, err));
+    if (!(package->folder = folder_of(package->path))) return rmt_fail_memory(err);
+    bool is_gguf = package->format == RMT_FORMAT_GGUF;
+    package->text = is_gguf ? package->path : package->folder;
+    package->config_path = is_gguf ? rmt_format("%s", package->path) : rmt_path_join(package->folder, "config.json");
+    return package->config_path ? rmt_package_read_configs(package, err) : rmt_fail_memory(err);
 }
 
 void rmt_package_close(rmt_package *package) {
@@ -38,6 +69,7 @@ void rmt_package_close(rmt_package *package) {
     rmt_free(package->end_tokens.items);
     json_object_put(package->config);
     json_object_put(package->genai_config);
+    rmt_free(package->config_path);
     rmt_free(package->folder);
     rmt_free(package->path);
     *package = (rmt_package){0};
@@ -72,7 +104,8 @@ ramet_status rmt_package_map(rmt_package *package, const char *name, rmt_file *f
 }
 
 ramet_status rmt_package_read_graph(rmt_package *package, rmt_graph *graph) {
-    graph->status =
-        package->format == RMT_FORMAT_ONNX ? rmt_read_onnx(package, graph) : rmt_read_checkpoint(package, graph);
+    static ramet_status (*const readers[])(rmt_package *, rmt_graph *) = {rmt_read_checkpoint, rmt_read_onnx,
+                                                                          rmt_read_gguf};
+    graph->status = readers[package->format](package, graph);
     return graph->status;
 }

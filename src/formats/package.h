@@ -9,13 +9,16 @@
 
 enum { RMT_MAX_CONTEXT = 1 << 24 };
 
-typedef enum { RMT_FORMAT_SAFETENSORS, RMT_FORMAT_ONNX } rmt_format_kind;
+typedef enum { RMT_FORMAT_SAFETENSORS, RMT_FORMAT_ONNX, RMT_FORMAT_GGUF } rmt_format_kind;
+const char *rmt_format_name(rmt_format_kind format);
 
 typedef struct {
-    char *folder; /* Where the tokenizer and the configs are. */
-    char *path;   /* The .onnx file, the .safetensors file, or the index of its shards. */
+    char *path;        /* The .onnx or .safetensors file, the index of its shards, or the first .gguf file. */
+    char *folder;      /* Where the configs are. */
+    char *config_path; /* What to blame for `config`: config.json, or the GGUF file. */
+    const char *text;  /* Where the tokenizer and the template are: `folder`, or the GGUF file. */
     rmt_format_kind format;
-    json_object *config, *genai_config; /* Each NULL if the folder has none. */
+    json_object *config, *genai_config; /* Each NULL if there is none. A GGUF file's metadata makes the first. */
     const char *architecture;           /* The configs' model type, or "unknown". */
     size_t context;                     /* The trained length; 0 if no config gives it. */
 
@@ -24,13 +27,13 @@ typedef struct {
     int32_t top_k;
     RMT_VECTOR(ramet_token) end_tokens;
 
-    RMT_VECTOR(rmt_file) files; /* Mapped by rmt_package_read_graph, whose constants point into them. */
+    RMT_VECTOR(rmt_file) files; /* Mapped. The constants of the graph point into them. */
 } rmt_package;
 
-/* Where the tokenizer and the configs of a model's file or folder are. A string to free; NULL without memory. */
-char *rmt_package_folder(const char *path);
+/* package->text for a model's file or folder, which need have no weights. Free *text. */
+ramet_status rmt_package_find_text(const char *path, char **text, ramet_error *err);
 
-/* Finds `model` as ramet_model_locate does and reads its configs, but no weights. Where a folder has both formats,
+/* Finds `model` as ramet_model_locate does and reads its configs, but no weights. Where a folder has several formats,
  * `prefer` decides. Close the package even if this fails. */
 ramet_status rmt_package_open(const char *model, rmt_format_kind prefer, rmt_package *package, ramet_error *err);
 void rmt_package_close(rmt_package *package);

@@ -4,13 +4,17 @@
 
 #include "formats/package.h"
 
-enum { RMT_MAX_FILES = 1 << 12 };
+enum { RMT_MAX_FILES = 1 << 12, RMT_MAX_CHOICES = 256 };
 
-/* Fills in the package's configs, and what they say. Its folder is known; its weights file is not yet. */
+/* Fills in the package's configs, and what they say. */
 ramet_status rmt_package_read_configs(rmt_package *package, ramet_error *err);
 
-/* Sets the package's path and format from what its folder holds. */
-ramet_status rmt_package_choose_file(rmt_package *package, rmt_format_kind prefer, ramet_error *err);
+/* Sets package->config from the metadata. */
+ramet_status rmt_read_gguf_config(rmt_package *package, ramet_error *err);
+
+/* The weights file in a folder or below it, as ramet_choice_make chooses. Free *path. */
+ramet_status rmt_search_folder(const char *folder, const char *name, rmt_format_kind prefer, char **path,
+                               ramet_error *err);
 
 /* The format of a weights file, by its name. Formats that we know and do not read are refused by theirs. */
 ramet_status rmt_format_of(const char *path, rmt_format_kind *format, ramet_error *err);
@@ -24,6 +28,7 @@ const char *rmt_package_file_name(const rmt_package *package);
 
 /* rmt_package_read_graph, for each format. */
 ramet_status rmt_read_checkpoint(rmt_package *package, rmt_graph *graph);
+ramet_status rmt_read_gguf(rmt_package *package, rmt_graph *graph);
 ramet_status rmt_read_onnx(rmt_package *package, rmt_graph *graph);
 
 #endif

@@ -54,18 +54,13 @@ static inline void rmt_finish_row_block(rmt_row_block *block, float peak, int32_
     block->offset = -8 * sum;
 }
 
-static inline void rmt_mins_are_added(const rmt_layout *layout, const uint8_t *panel, const uint8_t *rows, size_t count,
-                                      float *out) {
-    (void)layout, (void)panel, (void)rows, (void)count, (void)out;
-}
-
 extern const rmt_kernels rmt_kernels_scalar, rmt_kernels_avx2, rmt_kernels_avx512, rmt_kernels_neon;
 
 /* The table of a file that defines every kernel under its own name. */
 #define RMT_KERNEL_TABLE(isa)                                                                                          \
     {                                                                                                                  \
-        isa, product_float, product_quantized, product_quantized, product_quantized, rmt_mins_are_added, quantize,     \
-            to_f16, add, mul, scale, blend, activate, rotate, rms_norm, layer_norm, exp_sum, max                       \
+        isa, product_float, product_quantized, quantize, to_f16, add, mul, scale, blend, activate, rotate, rms_norm,   \
+            layer_norm, exp_sum, max                                                                                   \
     }
 
 #endif

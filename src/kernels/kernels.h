@@ -31,9 +31,6 @@ typedef struct {
      * blocks, each followed by its min, are added in order by fused multiply-adds. */
     void (*product_quantized)(const rmt_layout *layout, const uint8_t *panel, const uint8_t *rows, size_t count,
                               float *out);
-    void (*product_q4)(const rmt_layout *layout, const uint8_t *panel, const uint8_t *rows, size_t count, float *out);
-    void (*product_q8)(const rmt_layout *layout, const uint8_t *panel, const uint8_t *rows, size_t count, float *out);
-    void (*add_mins)(const rmt_layout *layout, const uint8_t *panel, const uint8_t *rows, size_t count, float *out);
 
     /* n floats to a run of rmt_row_block, padded with zeros to a whole slab. */
     void (*quantize)(uint8_t *out, const float *x, size_t n, size_t block);

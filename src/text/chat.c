@@ -49,9 +49,10 @@ ramet_status ramet_tokenizer_open(const char *model, ramet_tokenizer **out, rame
     RMT_REQUIRE(model, err);
     char *path = NULL;
     RMT_TRY(ramet_model_locate(model, &path, err));
-    char *folder = rmt_package_folder(path);
-    ramet_status status = folder ? rmt_chat_load(folder, out, err) : rmt_fail_memory(err);
-    rmt_free(folder);
+    char *source = NULL;
+    ramet_status status = rmt_package_find_text(path, &source, err);
+    if (status == RAMET_OK) status = rmt_chat_load(source, out, err);
+    rmt_free(source);
     rmt_free(path);
     return status;
 }

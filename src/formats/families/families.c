@@ -47,6 +47,5 @@ ramet_status rmt_build_family(rmt_package *package, const rmt_tensors *tensors, 
     builder.config = json_object_is_type(text, json_type_object) ? text : package->config;
     graph->status = find_family(package->config, &found, graph->err);
     if (graph->status == RAMET_OK) graph->output = build(&builder, found);
-    return builder.file_named ? graph->status
-                              : rmt_within(graph->err, graph->status, "%s/config.json", package->folder);
+    return builder.file_named ? graph->status : rmt_within(graph->err, graph->status, "%s", package->config_path);
 }

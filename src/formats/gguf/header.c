@@ -182,6 +182,11 @@ rmt_gguf_text rmt_gguf_next_text(const uint8_t **cursor) {
     return text;
 }
 
+int64_t rmt_gguf_find_integer(const rmt_gguf *gguf, const char *key, int64_t fallback) {
+    const rmt_gguf_value *value = rmt_gguf_find(gguf, key);
+    return value && value->kind == RMT_GGUF_INTEGER && !value->is_array ? rmt_gguf_integer(value, 0) : fallback;
+}
+
 rmt_gguf_text rmt_gguf_find_text(const rmt_gguf *gguf, const char *key) {
     const rmt_gguf_value *value = rmt_gguf_find(gguf, key);
     if (!value || value->kind != RMT_GGUF_TEXT || value->is_array) return (rmt_gguf_text){0};

@@ -55,7 +55,8 @@ double rmt_gguf_real(const rmt_gguf_value *value, size_t index);
 /* Texts are read in turn: start `cursor` at the value's items, and call this at most `count` times. */
 rmt_gguf_text rmt_gguf_next_text(const uint8_t **cursor);
 
-/* The value of `key` if it is one text; else its data is NULL. */
+/* The value of `key` if it is one integer, or one text. Else the fallback, or a text whose data is NULL. */
+int64_t rmt_gguf_find_integer(const rmt_gguf *gguf, const char *key, int64_t fallback);
 rmt_gguf_text rmt_gguf_find_text(const rmt_gguf *gguf, const char *key);
 
 int rmt_gguf_text_order(rmt_gguf_text a, rmt_gguf_text b);
