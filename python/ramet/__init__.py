@@ -3,8 +3,9 @@
 from ._abi import lib as _lib
 from ._engine import Engine, EngineStats
 from ._errors import BatchError, Error, Status
-from ._generation import Event, GenerateOptions, Result
+from ._generation import GenerateOptions
 from ._model import Model, ModelInfo, ModelOptions
+from ._results import Event, Part, Result, ToolCall
 from ._session import Checkpoint, Score, Session
 from ._stream import Stream
 from ._text import Messages, Tokenizer
@@ -23,10 +24,12 @@ __all__ = [
     "Model",
     "ModelInfo",
     "ModelOptions",
+    "Part",
     "Result",
     "Score",
     "Session",
     "Status",
     "Stream",
     "Tokenizer",
+    "ToolCall",
 ]

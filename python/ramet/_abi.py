@@ -26,6 +26,8 @@ RAMET_TEXT_LITERAL = 1 << 1
 RAMET_TEXT_ALLOW_CONTROL = 1 << 2
 RAMET_TEXT_NO_GENERATION_PROMPT = 1 << 3
 RAMET_GENERATE_IGNORE_END = 1 << 8
+RAMET_GENERATE_SCORE_PROMPT = 1 << 9
+RAMET_GENERATE_ONE_CALL = 1 << 10
 RAMET_FILE_NO_KV = 1 << 0
 RAMET_UNSET = -1
 RAMET_AT_END = c_size_t(-1).value
@@ -71,6 +73,8 @@ class ramet_engine_stats(Structure):
     _fields_ = (
         *_each(c_uint32, "struct_size threads workers sessions"),
         *_each(c_uint64, "kv_memory kv_bytes kv_held_bytes evicted_pages computed_tokens steps peak_running"),
+        *_each(c_uint32, "running_turns waiting_turns"),
+        *_each(c_uint64, "kv_running_bytes preemptions"),
     )
 
 
@@ -94,6 +98,16 @@ class ramet_token_value(Structure):
     _fields_ = (("token", c_int32), ("value", c_float))
 
 
+class ramet_part(Structure):
+    _fields_ = (
+        ("kind", c_int),
+        ("index", c_uint32),
+        *_each(c_char_p, "id name"),
+        ("text", c_void_p),
+        ("text_size", c_size_t),
+    )
+
+
 class ramet_token_event(Structure):
     _fields_ = (
         *_each(c_uint32, "struct_size choice"),
@@ -103,10 +117,19 @@ class ramet_token_event(Structure):
         ("text_size", c_size_t),
         ("top_logprobs", POINTER(ramet_token_value)),
         ("top_logprob_count", c_size_t),
+        ("parts", POINTER(ramet_part)),
+        ("part_count", c_size_t),
     )
 
 
 ramet_token_fn = CFUNCTYPE(c_bool, c_void_p, POINTER(ramet_token_event))
+
+
+class ramet_prompt_event(Structure):
+    _fields_ = (*_each(c_uint32, "struct_size choice"), *_each(c_size_t, "prompt_tokens done_tokens"))
+
+
+ramet_prompt_fn = CFUNCTYPE(c_bool, c_void_p, POINTER(ramet_prompt_event))
 
 
 class ramet_generate_options(Structure):
@@ -115,13 +138,16 @@ class ramet_generate_options(Structure):
         *_each(c_int64, "max_tokens seed"),
         *_each(c_int32, "top_k logprobs"),
         *_each(c_float, "temperature top_p min_p typical_p repetition_penalty frequency_penalty presence_penalty"),
-        ("reserved", c_uint32),
+        ("priority", c_int32),
         ("logit_bias", POINTER(ramet_token_value)),
         ("logit_bias_count", c_size_t),
         ("stop", POINTER(c_char_p)),
         ("stop_count", c_size_t),
         ("on_token", ramet_token_fn),
         ("user", c_void_p),
+        ("on_prompt", ramet_prompt_fn),
+        ("grammar", c_void_p),
+        *_each(c_char_p, "tool_choice tool_name"),
     )
 
 
@@ -138,6 +164,11 @@ class ramet_result(Structure):
         *_each(c_double, "prefill_seconds decode_seconds decode_tokens_per_second"),
         ("logprobs", POINTER(c_float)),
         ("top_logprobs", POINTER(ramet_token_value)),
+        ("prompt_logprobs", POINTER(c_float)),
+        ("prompt_top_logprobs", POINTER(ramet_token_value)),
+        ("stop", c_char_p),
+        ("parts", POINTER(ramet_part)),
+        *_each(c_size_t, "part_count proposed_tokens accepted_tokens"),
     )
 
 
@@ -198,6 +229,7 @@ FALLIBLE: dict[str, tuple[Any, ...]] = {
     "ramet_session_chat": (ramet_session, _P, _P, _P),
     "ramet_session_cancel": (ramet_session,),
     "ramet_batch_generate": (_P, c_size_t, _P, _P, _P),
+    "ramet_batch_chat": (_P, c_size_t, _P, _P, _P, _P),
     "ramet_batch_logits": (_P, c_size_t, _P, c_size_t, _P),
 }
 

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from . import _abi
 from ._abi import lib
 from ._errors import BatchError, Error, Status
-from ._generation import GenerateOptions, Listener, Report, Result, c_options, report_to, take_result
+from ._generation import GenerateOptions, c_conversation, c_options
 from ._handles import Resource
 from ._model import Model, ModelOptions
+from ._results import Listener, Report, Result, report_to, take_result
 from ._session import EngineHandle, Session
 from ._task import Task
-from ._text import Tokenizer
+from ._text import Messages, Tokenizer
 from ._values import PathLike, c_path, c_string, call, failure, integer
 
 T = TypeVar("T")
@@ -26,7 +27,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class EngineStats:
-    """As `ramet_engine_stats` in C. The last four count from the engine's start."""
+    """As `ramet_engine_stats` in C."""
 
     threads: int
     workers: int
@@ -38,6 +39,10 @@ class EngineStats:
     computed_tokens: int
     steps: int
     peak_running: int
+    running_turns: int
+    waiting_turns: int
+    kv_running_bytes: int
+    preemptions: int
 
 
 def _bytes(size: int | str) -> int:
@@ -140,20 +145,45 @@ class Engine(Resource):
         call(lib.ramet_session_load, engine, c_path(path), flags, byref(_session_options(salt)), byref(session))
         return Session(engine, session.id)
 
-    def generate(
-        self, sessions: Iterable[Session], *, on_token: Listener | None = None, **options: Unpack[GenerateOptions]
+    def _turns(
+        self,
+        sessions: Iterable[Session],
+        messages: Messages | None,
+        options: GenerateOptions,
+        on_token: Listener | None,
     ) -> list[Result]:
-        """Continues the sessions as one batch; the i-th draws as choice i. See `BatchError` for turns that fail."""
         batch, settings = _Batch(self._handle, sessions), c_options(options)
+        conversation = c_conversation(messages, options)
 
         def work(report: Report) -> list[Result]:
             if on_token is not None:
                 report_to(report, settings)
             results = (POINTER(_abi.ramet_result) * batch.size)()
-            call(lib.ramet_batch_generate, batch.handles, batch.size, byref(settings), results, batch.outcomes)
+            rest = byref(settings), results, batch.outcomes
+            if conversation is None:
+                call(lib.ramet_batch_generate, batch.handles, batch.size, *rest)
+            else:
+                call(lib.ramet_batch_chat, batch.handles, batch.size, conversation, *rest)
             return batch.collect(lambda index: take_result(results[index], settings))
 
         return Task(work, batch.cancel).run(on_token)
+
+    def generate(
+        self, sessions: Iterable[Session], *, on_token: Listener | None = None, **options: Unpack[GenerateOptions]
+    ) -> list[Result]:
+        """Continues the sessions as one batch; the i-th draws as choice i. See `BatchError` for turns that fail."""
+        return self._turns(sessions, None, options, on_token)
+
+    def chat(
+        self,
+        sessions: Iterable[Session],
+        messages: Messages,
+        *,
+        on_token: Listener | None = None,
+        **options: Unpack[GenerateOptions],
+    ) -> list[Result]:
+        """As `generate`, for an answer to one conversation in each session."""
+        return self._turns(sessions, messages, options, on_token)
 
     def logits(self, sessions: Iterable[Session]) -> NDArray[np.float32]:
         """A row for each session, computed as one batch. See `BatchError` for turns that fail."""

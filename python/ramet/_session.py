@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from . import _abi
 from ._abi import lib
 from ._errors import Error, Status
-from ._generation import Event, GenerateOptions, Listener, Report, Result, c_options, report_to, take_result
+from ._generation import GenerateOptions, c_conversation, c_options
 from ._handles import Handle, when_collected
+from ._results import Event, Listener, Report, Result, report_to, take_result
 from ._stream import Stream
 from ._task import Task
-from ._text import Messages, Tokenizer, c_messages, read_messages
+from ._text import Messages, Tokenizer, read_messages
 from ._values import Output, PathLike, TokenIds, c_path, c_tokens, call, integer, utf8
 
 
@@ -149,7 +150,7 @@ class Session:
 
     def _turn(self, messages: Messages | None, options: GenerateOptions, events: bool) -> Task[Event, Result]:
         settings = c_options(options)
-        conversation = None if messages is None else c_messages(messages)
+        conversation = c_conversation(messages, options)
 
         def work(report: Report) -> Result:
             if events:

@@ -2,8 +2,8 @@
 
 from typing import Self
 
-from ._generation import Event, Result
 from ._handles import when_collected
+from ._results import Event, Result
 from ._task import Task
 
 

@@ -46,7 +46,7 @@ def assert_in_c(claims):
 
 def agrees(c_type, kind):
     """The claim that a C type is passed and stored as ctypes would `kind`."""
-    if c_type.strip() in ENUMS or c_type.endswith("->status)"):
+    if c_type.strip() in ENUMS or c_type.endswith(("->status)", "->kind)")):
         return f"sizeof({c_type}) == {ctypes.sizeof(kind)}"
     if kind in SCALARS or issubclass(kind, ctypes.Structure):
         return f"__builtin_types_compatible_p({c_type}, {SCALARS.get(kind) or kind.__name__})"
@@ -75,7 +75,7 @@ def test_functions_and_callbacks_have_the_prototypes_of_the_headers():
     declared = {name: [result, *re.findall(r"([^,]*[ *])\w+(?:,|$)", rest)] for result, name, rest in found}
     ours = {name: getattr(_abi.lib, name) for name in _abi.PLAIN | _abi.FALLIBLE}
     ours = {name: [function.restype, *function.argtypes] for name, function in ours.items()}
-    for name in "ramet_progress_fn", "ramet_token_fn":
+    for name in "ramet_progress_fn", "ramet_token_fn", "ramet_prompt_fn":
         ours[name] = [getattr(_abi, name)._restype_, *getattr(_abi, name)._argtypes_]
     assert {name for name in declared if re.match("ramet_(session|batch|engine|tokenizer)_", name)} <= set(ours)
     assert_in_c(
@@ -113,10 +113,11 @@ def test_every_status_has_its_name():
 
 
 def test_records_leave_no_field_out():
-    lengths = {"struct_size", "text_size", "token_count", "top_logprob_count", "end_token_count"}
+    lengths = {"struct_size", "text_size", "token_count", "top_logprob_count", "end_token_count", "part_count"}
     for record, struct in [
         (ramet.Result, _abi.ramet_result),
         (ramet.Event, _abi.ramet_token_event),
+        (ramet.Part, _abi.ramet_part),
         (ramet.ModelInfo, _abi.ramet_model_info),
         (ramet.EngineStats, _abi.ramet_engine_stats),
     ]:
