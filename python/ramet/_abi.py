@@ -25,6 +25,7 @@ RAMET_TEXT_NO_SPECIAL = 1 << 0
 RAMET_TEXT_LITERAL = 1 << 1
 RAMET_TEXT_ALLOW_CONTROL = 1 << 2
 RAMET_TEXT_NO_GENERATION_PROMPT = 1 << 3
+RAMET_TEXT_CONTINUE = 1 << 4
 RAMET_GENERATE_IGNORE_END = 1 << 8
 RAMET_GENERATE_SCORE_PROMPT = 1 << 9
 RAMET_GENERATE_ONE_CALL = 1 << 10
@@ -201,6 +202,7 @@ FALLIBLE: dict[str, tuple[Any, ...]] = {
     "ramet_tokenizer_open": (_P, _P),
     "ramet_tokenizer_encode": (_P, _P, c_size_t, c_uint32, _P, _P),
     "ramet_tokenizer_decode": (_P, _P, c_size_t, c_uint32, _P, _P),
+    "ramet_tokenizer_piece": (_P, c_int32, _P, _P),
     "ramet_tokenizer_render": (_P, _P, c_uint32, _P, _P, _P, _P),
     "ramet_model_open": (_P, _P, _P),
     "ramet_engine_open": (_P, _P, _P),

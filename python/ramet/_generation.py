@@ -17,6 +17,7 @@ _REALS = "temperature", "top_p", "min_p", "typical_p", "repetition_penalty", "fr
 _FLAGS = {
     "ignore_end": _abi.RAMET_GENERATE_IGNORE_END,
     "allow_control": _abi.RAMET_TEXT_ALLOW_CONTROL,
+    "continue_last": _abi.RAMET_TEXT_CONTINUE,
     "score_prompt": _abi.RAMET_GENERATE_SCORE_PROMPT,
     "one_call": _abi.RAMET_GENERATE_ONE_CALL,
 }
@@ -46,6 +47,8 @@ class GenerateOptions(TypedDict, total=False):
     ignore_end: bool
     allow_control: bool
     """In a chat, let messages spell control tokens."""
+    continue_last: bool
+    """In a chat, go on with the last message instead of answering it."""
     tools: Sequence[Mapping[str, Any]] | None
     """For a chat: definitions in OpenAI's form."""
     tool_choice: Literal["auto", "none", "required"] | None

@@ -30,8 +30,9 @@ def read_messages(messages: Handle) -> list[dict[str, Any]]:
         lib.ramet_free(text)
 
 
-def _render_flags(generation_prompt: bool, allow_control: bool) -> int:
+def _render_flags(generation_prompt: bool, allow_control: bool, continue_last: bool) -> int:
     flags = 0 if generation_prompt else _abi.RAMET_TEXT_NO_GENERATION_PROMPT
+    flags |= _abi.RAMET_TEXT_CONTINUE if continue_last else 0
     return flags | (_abi.RAMET_TEXT_ALLOW_CONTROL if allow_control else 0)
 
 
@@ -76,16 +77,34 @@ class Tokenizer(Resource):
         call(lib.ramet_tokenizer_decode, self._handle, tokens, len(tokens), flags, *text.places)
         return text.take_bytes().decode()
 
-    def render(self, messages: Messages, *, generation_prompt: bool = True, allow_control: bool = False) -> str:
-        """A conversation through the chat template."""
-        text, flags = Output(), _render_flags(generation_prompt, allow_control)
+    def piece(self, id: int) -> bytes:
+        """What one token adds in the middle of a text, which need not be whole characters."""
+        data = Output()
+        call(lib.ramet_tokenizer_piece, self._handle, c_tokens([id])[0], *data.places)
+        return data.take_bytes()
+
+    def render(
+        self,
+        messages: Messages,
+        *,
+        generation_prompt: bool = True,
+        allow_control: bool = False,
+        continue_last: bool = False,
+    ) -> str:
+        """A conversation through the chat template. `continue_last` leaves its last message open."""
+        text, flags = Output(), _render_flags(generation_prompt, allow_control, continue_last)
         call(lib.ramet_tokenizer_render, self._handle, c_messages(messages), flags, *text.places, None, None)
         return text.take_bytes().decode()
 
     def encode_chat(
-        self, messages: Messages, *, generation_prompt: bool = True, allow_control: bool = False
+        self,
+        messages: Messages,
+        *,
+        generation_prompt: bool = True,
+        allow_control: bool = False,
+        continue_last: bool = False,
     ) -> list[int]:
         """The ids of `render`. A control token that a message spells stays text, unless `allow_control`."""
-        ids, flags = Output(), _render_flags(generation_prompt, allow_control)
+        ids, flags = Output(), _render_flags(generation_prompt, allow_control, continue_last)
         call(lib.ramet_tokenizer_render, self._handle, c_messages(messages), flags, None, None, *ids.places)
         return ids.take_tokens()

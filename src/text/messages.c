@@ -39,12 +39,17 @@ static bool integers_fit(json_object *json, bool spells_least) {
     return true;
 }
 
-static ramet_status read_conversation(ramet_messages *messages, const char *json, size_t size, ramet_error *err) {
+ramet_status rmt_messages_parse_json(const char *json, size_t size, json_object **out, ramet_error *err) {
     static const char least[] = "-9223372036854775808";
-    RMT_TRY(rmt_json_parse(json, size, &messages->list, err));
+    RMT_TRY(rmt_json_parse(json, size, out, err));
     RMT_TRY(rmt_utf8_check(json, size, "the conversation", err)); /* json-c lets surrogates and overlong forms pass. */
-    if (!integers_fit(messages->list, memmem(json, size, least, sizeof least - 1)))
+    if (!integers_fit(*out, memmem(json, size, least, sizeof least - 1)))
         return rmt_fail(err, RAMET_ERR_LIMIT, "the conversation has an integer that does not fit in 64 bits");
+    return RAMET_OK;
+}
+
+static ramet_status read_conversation(ramet_messages *messages, const char *json, size_t size, ramet_error *err) {
+    RMT_TRY(rmt_messages_parse_json(json, size, &messages->list, err));
     if (json_object_is_type(messages->list, json_type_object)) {
         messages->variables = messages->list;
         messages->list = json_object_get(rmt_json_get(messages->variables, "messages"));
@@ -119,6 +124,11 @@ static const char *field(const ramet_messages *messages, size_t index, const cha
 const char *ramet_messages_role(const ramet_messages *messages, size_t index) { return field(messages, index, "role"); }
 const char *ramet_messages_content(const ramet_messages *messages, size_t index) {
     return field(messages, index, "content");
+}
+
+json_object *rmt_messages_calls(const ramet_messages *messages, size_t index) {
+    json_object *calls = rmt_json_get(json_object_array_get_idx(messages->list, index), "tool_calls");
+    return json_object_is_type(calls, json_type_array) ? calls : NULL;
 }
 
 ramet_status rmt_messages_copy(const ramet_messages *messages, size_t count, ramet_messages **out, ramet_error *err) {

@@ -12,4 +12,10 @@ struct ramet_messages {
     json_object *variables; /* An object, or NULL. */
 };
 
+/* A message's "tool_calls" if that is an array, else NULL. */
+json_object *rmt_messages_calls(const ramet_messages *messages, size_t index);
+
+/* As rmt_json_parse, but it refuses what a template would print wrongly. Put *out also after a failure. */
+ramet_status rmt_messages_parse_json(const char *json, size_t size, json_object **out, ramet_error *err);
+
 #endif

@@ -7,6 +7,7 @@
 
 struct rmt_stop_scanner {
     rmt_automaton automaton;
+    const char *const *stops;
     size_t scanned; /* It stays at the end of a stop string, once one is found. */
     uint32_t state;
 };
@@ -22,7 +23,7 @@ static ramet_status add_stops(rmt_automaton *automaton, const char *const *stops
                             RMT_STOP_MAX_BYTES);
         if (!rmt_utf8_is_valid(stops[i], size))
             return rmt_fail(err, RAMET_ERR_ARGUMENT, "stop string %zu is not valid UTF-8", i);
-        if (!rmt_automaton_add(automaton, stops[i], size, false, 0)) return rmt_fail_memory(err);
+        if (!rmt_automaton_add(automaton, stops[i], size, false, (uint32_t)i)) return rmt_fail_memory(err);
         room -= size;
     }
     return rmt_automaton_finish(automaton) ? RAMET_OK : rmt_fail_memory(err);
@@ -35,6 +36,7 @@ ramet_status rmt_stop_create(const char *const *stops, size_t count, rmt_stop_sc
         return rmt_fail(err, RAMET_ERR_LIMIT, "%zu stop strings; the limit is %d", count, RMT_STOP_MAX_COUNT);
     rmt_stop_scanner *scanner = rmt_calloc(1, sizeof *scanner);
     if (!scanner) return rmt_fail_memory(err);
+    scanner->stops = stops;
     ramet_status status = add_stops(&scanner->automaton, stops, count, err);
     if (status == RAMET_OK) *out = scanner;
     else rmt_stop_free(scanner);
@@ -54,3 +56,10 @@ bool rmt_stop_scan(rmt_stop_scanner *scanner, const char *text, size_t size, siz
     *safe = scanner->scanned - states[match ? match : scanner->state].length;
     return match != 0;
 }
+
+const char *rmt_stop_found(const rmt_stop_scanner *scanner) {
+    const rmt_automaton_state *states = scanner->automaton.states.items;
+    return scanner->stops[states[states[scanner->state].match].value];
+}
+
+void rmt_stop_restart(rmt_stop_scanner *scanner) { scanner->scanned = scanner->state = 0; }

@@ -19,4 +19,10 @@ void rmt_stop_free(rmt_stop_scanner *scanner); /* Accepts NULL. */
  * first, and the longest of those, so the result does not depend on how the text was cut into calls. */
 bool rmt_stop_scan(rmt_stop_scanner *scanner, const char *text, size_t size, size_t *safe);
 
+/* The string that was found, as it was given to rmt_stop_create, whose list must still be there. */
+const char *rmt_stop_found(const rmt_stop_scanner *scanner);
+
+/* Makes it ready for another text. */
+void rmt_stop_restart(rmt_stop_scanner *scanner);
+
 #endif

@@ -176,12 +176,12 @@ TEST(raw_text_gets_a_bos_and_a_chat_only_that_of_its_template) {
 }
 
 TEST(a_control_token_from_the_caller_stays_text_whatever_the_template_does) {
-    static const char chat[] = "{`v`:`<|end|>`,`tools`:[{`<|end|>`:1}],`messages`:[{`role`:`end`,`content`:`<|end|>`,"
+    static const char chat[] = "{`v`:`<|end|>`,`other`:[{`<|end|>`:1}],`messages`:[{`role`:`end`,`content`:`<|end|>`,"
                                "`parts`:[`<|en`,`d|>`],`loud`:`<|END|>`,`spaced`:` <|e nd|> `}]}";
     static const char *const expressions[] = {
         "m.content",
         "v",
-        "tools[0] | first",
+        "other[0] | first",
         "m.parts | join",
         "m.parts[0] + m.parts[1]",
         "m.parts[0] ~ 'd|>'",
@@ -191,7 +191,7 @@ TEST(a_control_token_from_the_caller_stays_text_whatever_the_template_does) {
         "m.spaced | trim | replace(' ', '')",
         "''.join(m.spaced.split())",
         "(m.content | tojson)[1:-1]",
-        "(tools | tojson)[3:10]",
+        "(other | tojson)[3:10]",
         "([v] | string)[2:-2]",
         "v[::-1] | reverse",
         "v | list | join",

@@ -1,11 +1,24 @@
 /* Renders conversations through the public calls. Each line of input is a JSON object with a "model", the text of a
- * "chat", "flags", and whether to "encode". Each line of output is one with the "text" and its "ids", or an "error". */
+ * "chat", "flags", and whether to "encode". Each line of output is one with the "text" and its "ids", or an "error".
+ * With "verbatim" the template gets the conversation without any change for its sake, and there are no ids. */
 #include "base/json.h"
-#include "ramet/text.h"
+#include "text/apply.h"
+#include "text/chat.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+static ramet_status apply(const rmt_template *template, const ramet_messages *messages, char **text, size_t *size,
+                          ramet_error *err) {
+    rmt_jinja_output output = {0};
+    rmt_application application = {template, rmt_template_choose(template, messages), messages,
+                                   .generation_prompt = true};
+    ramet_status status = rmt_template_apply(&application, &output, err);
+    if (status == RAMET_OK) *text = rmt_copy(output.text.items, *size = output.text.count, 1);
+    rmt_jinja_output_free(&output);
+    return status;
+}
 
 static ramet_status render(const ramet_tokenizer *tokenizer, json_object *request, json_object *reply,
                            ramet_error *err) {
@@ -17,8 +30,10 @@ static ramet_status render(const ramet_tokenizer *tokenizer, json_object *reques
     size_t size = 0, count = 0;
     uint32_t flags = (uint32_t)json_object_get_int(rmt_json_get(request, "flags"));
     bool encode = json_object_get_boolean(rmt_json_get(request, "encode"));
-    ramet_status status = ramet_tokenizer_render(tokenizer, messages, flags, &text, &size, encode ? &ids : NULL,
-                                                 encode ? &count : NULL, err);
+    ramet_status status = json_object_get_boolean(rmt_json_get(request, "verbatim"))
+                              ? apply(rmt_chat_template(tokenizer), messages, &text, &size, err)
+                              : ramet_tokenizer_render(tokenizer, messages, flags, &text, &size, encode ? &ids : NULL,
+                                                       encode ? &count : NULL, err);
     ramet_messages_free(messages);
     RMT_TRY(status);
     json_object *list = json_object_new_array();

@@ -27,9 +27,9 @@ def render(build):
     """Renders a chat with the model in a folder, and returns the driver's reply."""
     with subprocess.Popen([build / "tests/template_driver"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as driver:
 
-        def ask(folder, chat, flags=0, encode=True):
+        def ask(folder, chat, flags=0, encode=True, verbatim=False):
             request = {"model": str(folder), "chat": json.dumps(chat), "flags": flags, "encode": encode}
-            driver.stdin.write(json.dumps(request).encode() + b"\n")
+            driver.stdin.write(json.dumps(request | {"verbatim": verbatim}).encode() + b"\n")
             driver.stdin.flush()
             return json.loads(driver.stdout.readline())
 
@@ -74,7 +74,7 @@ def compare(render, tiny_tokenizer, tmp_path_factory):
     def check(source, chat):
         (folder / "chat_template.jinja").write_bytes(source.encode())
         for _ in range(2):  # A template may print the date, which may change between the two.
-            reply, (text, error) = render(folder, chat), expect(source, chat)
+            reply, (text, error) = render(folder, chat, verbatim=True), expect(source, chat)
             if reply.get("text") == text or "strftime_now" not in source:
                 break
         assert reply.get("text") == text, (reply.get("error"), error, source[:200], chat)
@@ -151,7 +151,9 @@ def test_ids_equal_those_of_transformers(render, name):
     oracle = load(folder)
     for extra, flags in (("", 0), (oracle.eos_token, ALLOW_CONTROL)):
         for kind, chat in conversations(extra).items():
-            if all(isinstance(message["content"], str) for message in chat["messages"]):
+            # Neither template writes calls, and one ignores tools. test_tools.py says what is done about that.
+            is_whole = "tools" not in chat or (kind == "tools" and name != models.SMOL_135M)
+            if is_whole and all(isinstance(message["content"], str) for message in chat["messages"]):
                 assert render(name, chat, flags)["ids"] == apply(oracle, chat, tokenize=True)["input_ids"], kind
 
 

@@ -1,0 +1,36 @@
+/* A conversation's tools, and what their schemas say about each parameter. */
+#ifndef RMT_TEXT_PARTS_TOOLS_H
+#define RMT_TEXT_PARTS_TOOLS_H
+
+#include "base/memory.h"
+#include "text/messages.h"
+
+enum { RMT_MAX_TOOLS = 1024, RMT_MAX_TOOL_NAME = 256 };
+
+/* It borrows from the conversation. */
+typedef struct {
+    const char *name;
+    json_object *schema; /* Of its arguments, or NULL. */
+    bool strict;
+} rmt_tool;
+
+typedef struct {
+    const rmt_tool *items;
+    size_t count;
+} rmt_tools;
+
+/* Reads the variable "tools" into the arena. Each is {"type": "function", "function": {...}}, or only the inner object.
+ * A missing, unusable or repeated name is RAMET_ERR_ARGUMENT. */
+ramet_status rmt_tools_read(const ramet_messages *messages, rmt_arena *arena, rmt_tools *tools, ramet_error *err);
+const rmt_tool *rmt_tools_find(rmt_tools tools, const char *name, size_t size); /* Or NULL. */
+
+/* Between tags a string stands without quotes, so only the schema tells "1" from 1. */
+typedef struct {
+    unsigned types; /* A bit for each json_type that it may have. */
+    /* A grammar writes it as JSON, strings included: it is more than any string, or one of some `words`, or null. */
+    bool quoted;
+    json_object *words; /* An "enum", or NULL. */
+} rmt_parameter;
+rmt_parameter rmt_tool_parameter(const rmt_tool *tool, const char *key);
+
+#endif
