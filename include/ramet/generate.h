@@ -107,7 +107,7 @@ typedef struct {
 
 enum {
     RAMET_GENERATE_IGNORE_END = 1 << 8,   /* Go on past end tokens, as a benchmark must. */
-    RAMET_GENERATE_SCORE_PROMPT = 1 << 9, /* Report log-probabilities for the prompt too. Needs `logprobs`. */
+    RAMET_GENERATE_SCORE_PROMPT = 1 << 9, /* Report log-probabilities for the prompt too. */
     RAMET_GENERATE_ONE_CALL = 1 << 10,    /* End the answer after its first tool call. */
 };
 
@@ -131,6 +131,7 @@ typedef struct {
     const float *logprobs;
     const ramet_token_value *top_logprobs;
     /* The same for each token of the prompt, with RAMET_GENERATE_SCORE_PROMPT. Nothing predicts the first: it has NaNs.
+     * NULL if the turn was cancelled before its prompt was done.
      */
     const float *prompt_logprobs;
     const ramet_token_value *prompt_top_logprobs;

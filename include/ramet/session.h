@@ -17,7 +17,7 @@ typedef struct ramet_engine ramet_engine;
 typedef struct {
     uint32_t struct_size;
     uint32_t threads;   /* In all, divided among the workers. 0: the number that the model was opened with. */
-    uint32_t workers;   /* How many calls may run the model at once. 0: one. */
+    uint32_t workers;   /* How many steps may run at once, each for its own callers. 0: one. */
     uint32_t chunk;     /* Most tokens in one step of the model. It changes time and memory only. 0: a tuned number. */
     uint64_t kv_memory; /* The cache's budget in bytes. 0: a share of the machine's or the container's memory. */
     const char *kv;     /* "f16" (also NULL), "f32" or "q8". ONNX Runtime keeps the type that its graph names. */
@@ -43,7 +43,7 @@ typedef struct {
     uint64_t steps;
     uint64_t peak_running;                 /* The most workers that ever ran the model at the same moment. */
     uint32_t running_turns, waiting_turns; /* Those that have their KV memory, and those that wait for it. */
-    uint64_t kv_running_bytes;             /* In the pages of running turns. */
+    uint64_t kv_running_bytes;             /* Set aside for running turns. */
     uint64_t preemptions;                  /* Times that a turn gave its memory up to another, to go on later. */
 } ramet_engine_stats;
 #define RAMET_ENGINE_STATS_INIT                                                                                        \

@@ -13,24 +13,24 @@
 
 typedef enum {
     RAMET_OK = 0,
-    RAMET_ERR_ARGUMENT = 1,       /* The call is wrong: a NULL, or an option outside its range. */
-    RAMET_ERR_MEMORY = 2,         /* An allocation failed, or the KV budget cannot hold one conversation. */
-    RAMET_ERR_IO = 3,             /* The operating system refused a read or a write. */
-    RAMET_ERR_FORMAT = 4,         /* A file or a text is damaged, or is not what it should be. */
-    RAMET_ERR_UNSUPPORTED = 5,    /* Valid, but not something that this build can run. */
-    RAMET_ERR_NOT_FOUND = 6,      /* No such file, model or session. */
-    RAMET_ERR_RANGE = 7,          /* A position or a token id is out of bounds. */
-    RAMET_ERR_CONTEXT = 8,        /* The conversation is longer than the model's context. */
-    RAMET_ERR_BUSY = 9,           /* The session or exec is in the middle of another call. */
-    RAMET_ERR_CANCELLED = 10,     /* The caller asked to stop. */
-    RAMET_ERR_STALE = 11,         /* What a checkpoint or a gradient stands on is gone. */
-    RAMET_ERR_LIMIT = 12,         /* Input is past one of the stated limits. */
-    RAMET_ERR_BACKEND = 13,       /* ONNX Runtime is missing, or reported a failure. */
-    RAMET_ERR_ENDED = 14,         /* The exec has not been entered, or has been left. */
-    RAMET_ERR_FOREIGN = 15,       /* A tensor or an op is of another runtime or device. */
-    RAMET_ERR_SHAPE = 16,         /* Shapes, axes or labels do not fit the op. */
-    RAMET_ERR_DTYPE = 17,         /* The op does not take this element type. */
-    RAMET_ERR_NUMERIC = 18,       /* A matrix is singular or indefinite, or an iteration did not converge. */
+    RAMET_ERR_ARGUMENT = 1,    /* The call is wrong: a NULL, or an option outside its range. */
+    RAMET_ERR_MEMORY = 2,      /* An allocation failed. */
+    RAMET_ERR_IO = 3,          /* The operating system refused a read or a write. */
+    RAMET_ERR_FORMAT = 4,      /* A file or a text is damaged, or is not what it should be. */
+    RAMET_ERR_UNSUPPORTED = 5, /* Valid, but not something that this build can run. */
+    RAMET_ERR_NOT_FOUND = 6,   /* No such file, model or session. */
+    RAMET_ERR_RANGE = 7,       /* A position or a token id is out of bounds. */
+    RAMET_ERR_CONTEXT = 8,     /* The conversation is longer than the model's context, or than the KV budget holds. */
+    RAMET_ERR_BUSY = 9,        /* The session or exec is in the middle of another call. */
+    RAMET_ERR_CANCELLED = 10,  /* The caller asked to stop. */
+    RAMET_ERR_STALE = 11,      /* What a checkpoint or a gradient stands on is gone. */
+    RAMET_ERR_LIMIT = 12,      /* Input is past one of the stated limits. */
+    RAMET_ERR_BACKEND = 13,    /* ONNX Runtime is missing, or reported a failure. */
+    RAMET_ERR_ENDED = 14,      /* The exec has not been entered, or has been left. */
+    RAMET_ERR_FOREIGN = 15,    /* A tensor or an op is of another runtime or device. */
+    RAMET_ERR_SHAPE = 16,      /* Shapes, axes or labels do not fit the op. */
+    RAMET_ERR_DTYPE = 17,      /* The op does not take this element type. */
+    RAMET_ERR_NUMERIC = 18,    /* A matrix is singular or indefinite, or an iteration did not converge. */
     RAMET_ERR_NO_DERIVATIVE = 19, /* An op has no derivative, or none at this point. */
 } ramet_status;
 

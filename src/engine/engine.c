@@ -5,16 +5,16 @@
 /* Enough rows for the products to run at full speed, and few enough for their activations to stay in the cache. */
 enum { DEFAULT_CHUNK = 128, MAX_CHUNK = 1 << 16 };
 
-static ramet_status choose_kv(const ramet_model *model, const char *name, rmt_kv_format *kv, ramet_error *err) {
-    *kv = model->facts.kv;
+static ramet_status choose_kv(const ramet_model *model, const char *name, rmt_memory_layout *layout, ramet_error *err) {
+    *layout = model->facts.layout;
     if (!name) return RAMET_OK;
-    if (strcmp(name, "f16") == 0) kv->dtype = RMT_F16;
-    else if (strcmp(name, "f32") == 0) kv->dtype = RMT_F32;
-    else if (strcmp(name, "q8") == 0) kv->dtype = RMT_I8;
-    else return rmt_fail(err, RAMET_ERR_ARGUMENT, "kv is '%s', not f16, f32 or q8", name);
-    if (model->facts.kv_type_is_fixed && kv->dtype != model->facts.kv.dtype)
+    rmt_dtype dtype = strcmp(name, "f16") == 0 ? RMT_F16 : strcmp(name, "f32") == 0 ? RMT_F32 : RMT_I8;
+    if (dtype == RMT_I8 && strcmp(name, "q8") != 0)
+        return rmt_fail(err, RAMET_ERR_ARGUMENT, "kv is '%s', not f16, f32 or q8", name);
+    if (model->facts.kv_type_is_fixed && dtype != layout->full.dtype)
         return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "kv is '%s', but the backend %s keeps this model's KV in %s", name,
-                        model->backend->name, rmt_dtype_name(model->facts.kv.dtype));
+                        model->backend->name, rmt_dtype_name(layout->full.dtype));
+    layout->full.dtype = layout->window.dtype = dtype;
     return RAMET_OK;
 }
 
@@ -32,9 +32,10 @@ static ramet_status open_stations(ramet_engine *engine, size_t count, ramet_erro
         rmt_station *station = &engine->stations[i];
         station->sampler = rmt_sampler_create(model->kernels, model->info.vocabulary);
         station->feeds = rmt_calloc(engine->chunk, sizeof *station->feeds);
-        if (!station->sampler || !station->feeds) return rmt_fail_memory(err);
+        station->goals = rmt_calloc(engine->chunk, sizeof(rmt_goal *));
+        if (!station->sampler || !station->feeds || !station->goals) return rmt_fail_memory(err);
         size_t threads = rmt_max(1, engine->threads / count + (i < engine->threads % count));
-        rmt_worker_setup setup = {model->kernels, engine->cache.kv, threads, engine->chunk, model->info.context};
+        rmt_worker_setup setup = {model->kernels, engine->cache.layout, threads, engine->chunk, model->info.context};
         RMT_TRY(model->backend->open_worker(model->weights, &setup, &station->worker, err));
     }
     return RAMET_OK;
@@ -52,8 +53,8 @@ ramet_status ramet_engine_open(ramet_model *model, const ramet_engine_options *o
                         given.threads, given.workers, RMT_MAX_THREADS);
     if (given.chunk > MAX_CHUNK)
         return rmt_fail(err, RAMET_ERR_LIMIT, "chunk is %u; the limit is %d", given.chunk, MAX_CHUNK);
-    rmt_kv_format kv;
-    RMT_TRY(choose_kv(model, given.kv, &kv, err));
+    rmt_memory_layout layout;
+    RMT_TRY(choose_kv(model, given.kv, &layout, err));
 
     ramet_engine *engine = rmt_calloc(1, sizeof *engine);
     if (!engine) return rmt_fail_memory(err);
@@ -63,9 +64,10 @@ ramet_status ramet_engine_open(ramet_model *model, const ramet_engine_options *o
     engine->threads = given.threads ? given.threads : model->threads;
     engine->chunk = given.chunk ? given.chunk : DEFAULT_CHUNK;
     pthread_mutex_init(&engine->lock, NULL);
-    pthread_cond_init(&engine->changed, NULL);
-    TAILQ_INIT(&engine->waiters);
-    rmt_cache_init(&engine->cache, &kv, given.kv_memory ? given.kv_memory : default_kv_memory(model));
+    TAILQ_INIT(&engine->goals);
+    TAILQ_INIT(&engine->sleepers);
+    rmt_cache_init(&engine->cache, &layout, engine->chunk,
+                   given.kv_memory ? given.kv_memory : default_kv_memory(model));
 
     ramet_status status = open_stations(engine, rmt_max(1, given.workers), err);
     if (status == RAMET_OK) *out = engine;
@@ -79,11 +81,11 @@ void ramet_engine_close(ramet_engine *engine) {
         if (station->worker) engine->model->backend->close_worker(station->worker);
         rmt_sampler_free(station->sampler);
         rmt_free(station->feeds);
+        rmt_free(station->goals);
     }
     rmt_free(engine->stations);
     rmt_free(engine->sessions.items);
     rmt_cache_free(&engine->cache);
-    pthread_cond_destroy(&engine->changed);
     pthread_mutex_destroy(&engine->lock);
     ramet_model_close(engine->model); /* After its workers. */
     rmt_free(engine);
@@ -99,14 +101,18 @@ ramet_status ramet_engine_get_stats(ramet_engine *engine, ramet_engine_stats *st
         .threads = (uint32_t)engine->threads,
         .workers = (uint32_t)engine->station_count,
         .sessions = (uint32_t)engine->sessions.count,
-        .kv_memory = cache->budget * cache->page_bytes,
-        .kv_bytes = cache->live * cache->page_bytes,
-        .kv_held_bytes = cache->held * cache->page_bytes,
-        .evicted_pages = cache->evictions,
+        .kv_memory = cache->budget,
+        .kv_bytes = cache->live,
+        .kv_held_bytes = cache->held,
+        .evicted_pages = cache->evicted_pages,
         .computed_tokens = engine->computed_tokens,
         .steps = engine->steps,
         .peak_running = engine->peak_running,
+        .waiting_turns = (uint32_t)engine->waiting_turns,
+        .kv_running_bytes = rmt_min(cache->claimed, cache->budget),
+        .preemptions = engine->preemptions,
     };
+    for (size_t i = 0; i < engine->station_count; i++) now.running_turns += (uint32_t)engine->stations[i].running;
     rmt_engine_unlock(engine);
     memcpy(stats, &now, rmt_min(stats->struct_size, sizeof now));
     return RAMET_OK;

@@ -2,9 +2,9 @@
 #ifndef RMT_ENGINE_ENGINE_H
 #define RMT_ENGINE_ENGINE_H
 
+#include "engine/cache.h"
 #include "engine/conversation.h"
 #include "engine/model.h"
-#include "engine/pages.h"
 #include "engine/sampler.h"
 
 #include <pthread.h>
@@ -14,15 +14,21 @@ typedef struct {
     rmt_conversation conversation;
     rmt_page_table pages;
     bool busy; /* A turn is running. It works on a conversation of its own, and puts that here when it succeeds. */
-    bool cancelled;
+    atomic_bool cancelled; /* Its turn reads this without the lock. */
 } rmt_session;
 
-/* A backend's worker, with what else a step needs. It belongs to whichever call has taken it. */
+typedef struct rmt_goal rmt_goal;
+
+/* A backend's worker, with what else a step needs. */
 typedef struct {
-    rmt_worker *worker;
+    rmt_worker *worker; /* These belong to whichever caller has taken it. */
     rmt_sampler *sampler;
     rmt_feed *feeds;
+    rmt_goal **goals; /* Of each feed. */
+    size_t feed_count;
+
     bool taken;
+    size_t load, running; /* The goals that run here, and those of them that have memory. */
     uint64_t last_session, last_step;
 } rmt_station;
 
@@ -34,13 +40,13 @@ struct ramet_engine {
     atomic_size_t references; /* The user's, one for each session, and one for each call that outlasts the lock. */
 
     pthread_mutex_t lock;
-    pthread_cond_t changed; /* A station or a claim was released, or a turn was cancelled. */
     rmt_cache cache;
     RMT_VECTOR(rmt_session *) sessions; /* In order of id. */
     uint64_t last_id;
-    TAILQ_HEAD(, rmt_waiter) waiters; /* Calls that want a station, in order of arrival. */
-    size_t running;
-    uint64_t steps, computed_tokens, peak_running;
+    TAILQ_HEAD(rmt_goal_queue, rmt_goal) goals;
+    TAILQ_HEAD(, rmt_caller) sleepers;
+    size_t waiting_turns, running; /* The second counts steps. */
+    uint64_t steps, computed_tokens, peak_running, preemptions;
 };
 
 static inline void rmt_engine_lock(ramet_engine *engine) { pthread_mutex_lock(&engine->lock); }

@@ -4,24 +4,21 @@
 #include "engine/scheduler.h"
 
 typedef struct {
+    rmt_goal *goal;
+    rmt_drawing drawing;
     rmt_reply reply;
-    size_t prompt_tokens, cached_tokens;
     const ramet_messages *messages; /* Of a chat, else NULL. */
     rmt_span *spans;                /* With one more place, for the reply. */
+    size_t reported;                /* How much of the prompt the caller knows to be done. */
 } generation;
 
-static ramet_status draw(rmt_goal *goal, size_t row, const float *logits, rmt_sampler *sampler) {
-    (void)row;
-    generation *g = goal->user;
-    const rmt_conversation *draft = &goal->turn.draft;
-    return rmt_reply_draw(&g->reply, draft->tokens, draft->length, logits, sampler, &goal->outcome->error);
-}
+/* ---- Beginning ---- */
 
 static ramet_status render(generation *g, rmt_conversation *draft, ramet_error *err) {
     const ramet_model *model = g->reply.model;
     if (!(g->spans = rmt_calloc(ramet_messages_count(g->messages) + 1, sizeof *g->spans))) return rmt_fail_memory(err);
     rmt_tokens ids = {0};
-    uint32_t flags = g->reply.options->flags & RAMET_TEXT_ALLOW_CONTROL;
+    uint32_t flags = g->reply.options->flags & (RAMET_TEXT_ALLOW_CONTROL | (1 << 4));
     ramet_status status = rmt_chat_render(model->tokenizer, g->messages, flags, &ids, g->spans, err);
     if (status == RAMET_OK) status = rmt_model_check_tokens(model, 0, ids.items, ids.count, err);
     if (status == RAMET_OK) status = rmt_conversation_replace(draft, ids.items, ids.count, err);
@@ -29,77 +26,110 @@ static ramet_status render(generation *g, rmt_conversation *draft, ramet_error *
     return status;
 }
 
-static ramet_status prepare(rmt_goal *goal, generation *g, ramet_error *err) {
-    RMT_TRY(rmt_reply_open(&g->reply, !g->messages, err));
-    if (g->messages) RMT_TRY(render(g, &goal->turn.draft, err));
-    g->prompt_tokens = goal->turn.draft.length;
-    size_t context = g->reply.model->info.context, room = context - g->prompt_tokens;
-    int64_t asked = g->reply.options->max_tokens;
-    if (!room && asked)
+/* The KV budget ends an answer as the context does. */
+static ramet_status limit_answer(const ramet_engine *engine, size_t prompt, int64_t asked, size_t *most,
+                                 ramet_error *err) {
+    size_t context = engine->model->info.context;
+    if (prompt == context && asked)
         return rmt_fail(err, RAMET_ERR_CONTEXT, "the conversation has %zu tokens, which fill the context of %zu",
-                        g->prompt_tokens, context);
-    size_t budget = goal->turn.engine->cache.budget * RMT_PAGE_TOKENS; /* It ends an answer as the context does. */
-    if (budget >= g->prompt_tokens) room = rmt_min(room, rmt_max(1, budget - g->prompt_tokens));
-    g->reply.most_tokens = asked < 0 ? room : rmt_min(room, (size_t)asked);
-    goal->logit_rows = g->reply.most_tokens > 0; /* Asking for no tokens only warms the cache. */
+                        prompt, context);
+    RMT_TRY(rmt_cache_check_length(&engine->cache, prompt, err));
+    size_t room = rmt_min(context - prompt, rmt_max(1, engine->cache.capacity - prompt));
+    *most = asked < 0 ? room : rmt_min(room, (size_t)asked);
     return RAMET_OK;
 }
 
-/* Takes in what the last rmt_reach did for a goal. */
-static ramet_status step(rmt_goal *goal, generation *g, ramet_error *err) {
-    rmt_reply *reply = &g->reply;
-    if (goal->turn.draft.length == g->prompt_tokens) g->cached_tokens = goal->skipped;
-    if (goal->outcome->status == RAMET_ERR_CANCELLED) return rmt_reply_cancel(reply, err);
-    RMT_TRY(goal->outcome->status);
-    if (!reply->most_tokens) {
-        reply->finish_reason = "length";
-        return RAMET_OK;
-    }
-    if (!rmt_conversation_append(&goal->turn.draft, &reply->tokens.items[reply->tokens.count - 1], 1))
-        return rmt_fail_memory(err);
-    return rmt_reply_deliver(reply, err);
+/* False if the caller wants no more. */
+static bool report_prompt(generation *g, size_t done) {
+    const ramet_generate_options *options = g->reply.options;
+    ramet_prompt_event event = {sizeof event, g->reply.choice, g->drawing.prompt_tokens, g->reported = done};
+    return !options->on_prompt || options->on_prompt(options->user, &event);
 }
+
+static ramet_status prepare(generation *g, ramet_error *err) {
+    rmt_goal *goal = g->goal;
+    if (g->messages) RMT_TRY(render(g, &goal->turn.draft, err));
+    rmt_goal_aim(goal);
+    RMT_TRY(goal->outcome->status);
+    RMT_TRY(limit_answer(goal->turn.engine, goal->known, g->reply.options->max_tokens, &g->drawing.most_tokens, err));
+    RMT_TRY(rmt_reply_open(&g->reply, g->messages, &goal->turn.draft, err));
+    RMT_TRY(rmt_drawing_open(&g->drawing, goal, g->reply.grammar, err));
+    return report_prompt(g, 0) ? RAMET_OK : RAMET_ERR_CANCELLED;
+}
+
+/* ---- Going on ---- */
+
+/* Takes in the goal's news. */
+static ramet_status follow(generation *g, ramet_error *err) {
+    const rmt_goal *goal = g->goal;
+    rmt_reply *reply = &g->reply;
+    rmt_conversation *draft = &g->goal->turn.draft;
+    size_t done = rmt_min(goal->news.reached, g->drawing.prompt_tokens);
+    if (done > g->reported && !report_prompt(g, done)) return rmt_reply_cancel(reply, err);
+    while (draft->length < goal->news.length && !reply->finish_reason) {
+        if (goal->turn.session->cancelled) return rmt_reply_cancel(reply, err);
+        rmt_drawn drawn = rmt_drawing_at(&g->drawing, reply->model, draft->length);
+        if (!rmt_conversation_append(draft, &drawn.token, 1)) return rmt_fail_memory(err);
+        RMT_TRY(rmt_reply_deliver(reply, &drawn, err));
+    }
+    if (reply->finish_reason || !goal->news.is_done) return RAMET_OK;
+    if (goal->outcome->status == RAMET_ERR_CANCELLED) return rmt_reply_cancel(reply, err);
+    reply->finish_reason = "length"; /* It was asked for no tokens, unless it failed. */
+    return rmt_outcome_status(goal->outcome, err);
+}
+
+/* ---- Ending ---- */
 
 static ramet_status record_messages(const generation *g, rmt_conversation *draft, ramet_error *err) {
     size_t count = ramet_messages_count(g->messages);
     ramet_messages *messages = NULL;
     ramet_status status = rmt_messages_copy(g->messages, count, &messages, err);
-    if (status == RAMET_OK && g->reply.tokens.count)
-        status = rmt_messages_add(messages, "assistant", g->reply.text.items, g->reply.settled, err);
+    if (status == RAMET_OK && g->reply.tokens.count) status = rmt_reply_record(&g->reply, messages, err);
     if (status != RAMET_OK) {
         ramet_messages_free(messages);
         return status;
     }
-    g->spans[count] = (rmt_span){g->prompt_tokens, draft->length};
+    g->spans[count] = (rmt_span){g->drawing.prompt_tokens, draft->length};
     return rmt_conversation_set_messages(draft, messages, g->spans) ? RAMET_OK : rmt_fail_memory(err);
 }
 
-static ramet_status conclude(rmt_goal *goal, generation *g, ramet_result **result, ramet_error *err) {
-    if (g->messages) RMT_TRY(record_messages(g, &goal->turn.draft, err));
-    *result = rmt_reply_result(&g->reply, g->prompt_tokens, g->cached_tokens);
-    return *result ? RAMET_OK : rmt_fail_memory(err);
+static ramet_status conclude(generation *g, ramet_result **out, ramet_error *err) {
+    rmt_drawing *drawing = &g->drawing;
+    if (g->messages) RMT_TRY(record_messages(g, &g->goal->turn.draft, err));
+    ramet_result *result = *out = rmt_reply_result(&g->reply);
+    if (!result) return rmt_fail_memory(err);
+    result->prompt_tokens = drawing->prompt_tokens;
+    result->cached_tokens = g->goal->news.skipped;
+    if (g->reported == drawing->prompt_tokens) {
+        result->prompt_logprobs = drawing->prompt.own;
+        result->prompt_top_logprobs = drawing->prompt.top;
+        drawing->prompt = (rmt_logprobs){0};
+    }
+    return RAMET_OK;
 }
 
-/* Runs begun turns, a token for each in every round, and ends each as soon as it is over. Those that do not fit the
- * budget beside the ones before them wait until one of those ends. */
-static void run(rmt_goal *goals, size_t count, ramet_result **results) {
+/* Ends each turn as soon as it is over, so that its session is free while the rest of its batch goes on. */
+static void run(ramet_engine *engine, generation *generations, rmt_goal *goals, size_t count, ramet_result **results) {
+    rmt_caller caller;
+    rmt_caller_join(&caller, engine, goals, count);
     for (bool going = true; going;) {
-        going = rmt_reach(goals, count);
+        going = rmt_caller_wait(&caller);
         for (size_t i = 0; i < count; i++) {
-            if (!goals[i].turn.session || goals[i].state != RMT_GOAL_DONE) continue;
-            generation *g = goals[i].user;
-            ramet_outcome *outcome = goals[i].outcome;
-            outcome->status = step(&goals[i], g, &outcome->error);
-            if (outcome->status == RAMET_OK && !g->reply.finish_reason) {
-                goals[i].state = RMT_GOAL_WAITING;
-                continue;
-            }
-            if (outcome->status == RAMET_OK) outcome->status = conclude(&goals[i], g, &results[i], &outcome->error);
-            rmt_goal_end(&goals[i], outcome->status == RAMET_OK);
+            if (!goals[i].turn.session) continue;
+            generation *g = &generations[i];
+            ramet_outcome outcome;
+            outcome.status = follow(g, &outcome.error);
+            if (outcome.status == RAMET_OK && !g->reply.finish_reason) continue;
+            if (!goals[i].news.is_done) rmt_caller_withdraw(&caller, &goals[i]);
+            if (outcome.status == RAMET_OK) outcome.status = conclude(g, &results[i], &outcome.error);
+            goals[i].outcome->status = rmt_outcome_status(&outcome, &goals[i].outcome->error);
+            rmt_goal_end(&goals[i], outcome.status == RAMET_OK);
             rmt_reply_free(&g->reply);
+            rmt_drawing_free(&g->drawing);
             rmt_free(g->spans);
         }
     }
+    rmt_caller_leave(&caller);
 }
 
 static ramet_status generate(const ramet_session *sessions, size_t count, const ramet_messages *messages,
@@ -107,23 +137,24 @@ static ramet_status generate(const ramet_session *sessions, size_t count, const 
                              ramet_error *err) {
     if (!count) return RAMET_OK;
     RMT_TRY(rmt_batch_check(sessions, count, outcomes, err));
-    const ramet_model *model = sessions[0].engine->model;
+    ramet_engine *engine = sessions[0].engine;
     ramet_generate_options resolved = RAMET_GENERATE_OPTIONS_INIT;
     RMT_TRY(rmt_options_copy(&resolved, sizeof resolved, options, err));
-    RMT_TRY(rmt_sampling_resolve(&resolved, &model->info, err));
+    RMT_TRY(rmt_sampling_resolve(&resolved, &engine->model->info, err));
 
     rmt_goal *goals = rmt_calloc(count, sizeof *goals);
     generation *generations = rmt_calloc(count, sizeof *generations);
     bool ok = goals && generations;
-    for (size_t i = 0; ok && i < count; i++) {
-        generation *g = &generations[i];
-        *g = (generation){.reply = {.model = model, .options = &resolved, .choice = (uint32_t)i}, .messages = messages};
-        goals[i] = (rmt_goal){.receive = draw, .user = g};
+    for (uint32_t i = 0; ok && i < count; i++) {
+        generations[i] =
+            (generation){.goal = &goals[i],
+                         .drawing = {.options = &resolved, .choice = i},
+                         .reply = {.model = engine->model, .options = &resolved, .choice = i, .started = rmt_seconds()},
+                         .messages = messages};
         rmt_goal_begin(&goals[i], sessions[i], &outcomes[i]);
-        if (rmt_goal_is_live(&goals[i])) outcomes[i].status = prepare(&goals[i], g, &outcomes[i].error);
-        rmt_goal_expect_history(&goals[i]);
+        if (rmt_goal_is_live(&goals[i])) outcomes[i].status = prepare(&generations[i], &outcomes[i].error);
     }
-    if (ok) run(goals, count, results);
+    if (ok) run(engine, generations, goals, count, results);
     rmt_free(goals);
     rmt_free(generations);
     return ok ? RAMET_OK : rmt_fail_memory(err);

@@ -3,8 +3,8 @@
 
 static size_t vocabulary_of(const rmt_goal *goal) { return goal->turn.engine->model->info.vocabulary; }
 
-static ramet_status copy_row(rmt_goal *goal, size_t row, const float *logits, rmt_sampler *sampler) {
-    (void)row, (void)sampler;
+static ramet_status copy_row(rmt_goal *goal, size_t position, const float *logits, rmt_sampler *sampler) {
+    (void)position, (void)sampler;
     memcpy(goal->user, logits, vocabulary_of(goal) * sizeof *logits);
     return RAMET_OK;
 }
@@ -21,11 +21,11 @@ ramet_status ramet_batch_logits(const ramet_session *sessions, size_t count, flo
     rmt_goal *goals = rmt_calloc(count, sizeof *goals);
     if (!goals) return rmt_fail_memory(err);
     for (size_t i = 0; i < count; i++) {
-        goals[i] = (rmt_goal){.logit_rows = 1, .receive = copy_row, .user = logits + i * vocabulary};
+        goals[i] = (rmt_goal){.receive = copy_row, .user = logits + i * vocabulary};
         rmt_goal_begin(&goals[i], sessions[i], &outcomes[i]);
-        rmt_goal_expect_history(&goals[i]);
+        rmt_goal_aim(&goals[i]);
     }
-    while (rmt_reach(goals, count)) {}
+    rmt_reach(sessions[0].engine, goals, count);
     for (size_t i = 0; i < count; i++) rmt_goal_end(&goals[i], outcomes[i].status == RAMET_OK);
     rmt_free(goals);
     return RAMET_OK;
@@ -44,11 +44,11 @@ typedef struct {
     float *logits;
 } scoring;
 
-static ramet_status score_row(rmt_goal *goal, size_t row, const float *logits, rmt_sampler *sampler) {
+static ramet_status score_row(rmt_goal *goal, size_t position, const float *logits, rmt_sampler *sampler) {
     const scoring *job = goal->user;
+    size_t row = position - goal->anchor;
     if (row < job->count && isnan((job->scores[row] = rmt_score(sampler, logits, job->ids[row], NULL, 0)).logprob))
-        return rmt_fail(&goal->outcome->error, RAMET_ERR_FORMAT,
-                        "the model's logits are not numbers; its weights may be damaged");
+        return rmt_fail_logits(&goal->outcome->error, position + 1);
     if (job->logits) memcpy(job->logits + row * vocabulary_of(goal), logits, vocabulary_of(goal) * sizeof *logits);
     return RAMET_OK;
 }
@@ -56,7 +56,10 @@ static ramet_status score_row(rmt_goal *goal, size_t row, const float *logits, r
 static ramet_status extend_draft(rmt_goal *goal, const scoring *job, ramet_error *err) {
     rmt_conversation *draft = &goal->turn.draft;
     RMT_TRY(rmt_model_check_tokens(goal->turn.engine->model, draft->length, job->ids, job->count, err));
-    return rmt_conversation_append(draft, job->ids, job->count) ? RAMET_OK : rmt_fail_memory(err);
+    if (!rmt_conversation_append(draft, job->ids, job->count)) return rmt_fail_memory(err);
+    goal->tokens = draft->tokens;
+    goal->known = draft->length;
+    return RAMET_OK;
 }
 
 ramet_status ramet_session_score(ramet_session session, const ramet_token *ids, size_t count, ramet_token_score *scores,
@@ -64,12 +67,12 @@ ramet_status ramet_session_score(ramet_session session, const ramet_token *ids, 
     if (count) RMT_REQUIRE(scores, err);
     ramet_outcome outcome;
     scoring job = {ids, count, scores, logits};
-    rmt_goal goal = {.logit_rows = count + 1, .receive = score_row, .user = &job};
+    rmt_goal goal = {.receive = score_row, .user = &job};
     rmt_goal_begin(&goal, session, &outcome);
-    rmt_goal_expect_history(&goal);
+    rmt_goal_aim(&goal);
     rmt_conversation history = rmt_conversation_share(&goal.turn.draft);
     if (rmt_goal_is_live(&goal)) outcome.status = extend_draft(&goal, &job, &outcome.error);
-    rmt_reach(&goal, 1);
+    if (rmt_goal_is_live(&goal)) rmt_reach(session.engine, &goal, 1);
     rmt_conversation_swap(&goal.turn.draft, &history); /* The session gains only the pages of its own tokens. */
     rmt_conversation_free(&history);
     rmt_goal_end(&goal, outcome.status == RAMET_OK);

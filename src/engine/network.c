@@ -102,10 +102,9 @@ ramet_tensor *ramet_network_logits(ramet_exec *exec, const ramet_network *networ
     size_t scope = ramet_scope_begin(exec);
     double least = ramet_item(exec, ramet_min(exec, tokens, RAMET_ALL_AXES, false));
     if (least < 0) rmt_exec_report(exec, RAMET_ERR_RANGE, "network", "there is no token %.0f", least);
-    ramet_tensor
-        *logits = NULL,
-        *inputs[] = {
-            [RMT_INPUT_TOKENS] = tokens, [RMT_INPUT_POSITIONS] = ramet_arange(exec, RAMET_I32, tokens->shape[0])};
+    ramet_tensor *logits = NULL, *inputs[] = {[RMT_INPUT_TOKENS] = tokens,
+                                              [RMT_INPUT_IS_LONG] = tokens, /* Only its length is read. */
+                                              [RMT_INPUT_POSITIONS] = ramet_arange(exec, RAMET_I32, tokens->shape[0])};
     rmt_run_on_tensors(exec, &network->schedule, inputs, network->weights, &logits, 1);
     return ramet_scope_end(exec, scope, logits);
 }

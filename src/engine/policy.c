@@ -2,6 +2,8 @@
  * bound holds, whatever can fail is done on the side, and only then does anything change. */
 #include "engine/policy.h"
 
+#include "engine/scheduler.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <xxhash.h>
@@ -240,7 +242,7 @@ ramet_status ramet_session_cancel(ramet_session session, ramet_error *err) {
     rmt_session *found = NULL;
     RMT_TRY(rmt_session_lock(session, RMT_TO_READ, &found, err));
     found->cancelled = true;
-    pthread_cond_broadcast(&session.engine->changed);
+    rmt_scheduler_notify(session.engine);
     rmt_engine_unlock(session.engine);
     return RAMET_OK;
 }

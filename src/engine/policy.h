@@ -17,6 +17,12 @@ ramet_status rmt_session_snapshot(ramet_session handle, rmt_conversation *out, r
 /* Under the lock: makes a session of `contents`, or frees them if there is no memory for one. */
 ramet_status rmt_session_add(ramet_engine *engine, rmt_session *contents, ramet_session *out, ramet_error *err);
 
+/* The key of the pages of a session's first `length` tokens. */
+static inline rmt_page_key rmt_session_key(const ramet_engine *engine, const rmt_session *session, size_t length) {
+    size_t long_after = engine->cache.layout.long_after;
+    return (rmt_page_key){.salt = session->salt, .is_long = long_after && length > long_after};
+}
+
 /* Makes checked `ids` the tokens of a conversation, which keeps the messages within their common prefix. A failure may
  * leave it cut there. */
 ramet_status rmt_conversation_replace(rmt_conversation *conversation, const ramet_token *ids, size_t count,

@@ -1,12 +1,10 @@
 #include "engine/reply.h"
 
-static size_t top_count(const rmt_reply *reply) {
-    return reply->options->logprobs > 0 ? (size_t)reply->options->logprobs : 0;
-}
-
-ramet_status rmt_reply_open(rmt_reply *reply, bool continues_text, ramet_error *err) {
-    reply->started = rmt_seconds();
-    reply->decoder = rmt_decoder_create(rmt_chat_tokenizer(reply->model->tokenizer), true, continues_text);
+ramet_status rmt_reply_open(rmt_reply *reply, const ramet_messages *messages, const rmt_conversation *prompt,
+                            ramet_error *err) {
+    (void)prompt;
+    reply->grammar = reply->options->grammar;
+    reply->decoder = rmt_decoder_create(rmt_chat_tokenizer(reply->model->tokenizer), true, !messages);
     if (!reply->decoder || !rmt_bytes_append(&reply->text, "", 0) || !rmt_vector_reserve(&reply->tokens, 1))
         return rmt_fail_memory(err);
     return rmt_stop_create(reply->options->stop, reply->options->stop_count, &reply->stops, err);
@@ -21,54 +19,41 @@ void rmt_reply_free(rmt_reply *reply) {
     rmt_free(reply->top_logprobs.items);
 }
 
-static bool add_logprobs(rmt_reply *reply, const float *logits, ramet_token token, rmt_sampler *sampler) {
-    size_t before = reply->top_logprobs.count;
-    if (!rmt_vector_reserve(&reply->top_logprobs, before + top_count(reply) + 1)) return false;
-    reply->top_logprobs.count += top_count(reply);
-    ramet_token_score score = rmt_score(sampler, logits, token, reply->top_logprobs.items + before, top_count(reply));
-    return rmt_vector_push(&reply->logprobs, score.logprob);
-}
-
-ramet_status rmt_reply_draw(rmt_reply *reply, const ramet_token *history, size_t length, const float *logits,
-                            rmt_sampler *sampler, ramet_error *err) {
-    ramet_token token = 0;
-    rmt_draw draw = {reply->options, reply->choice, history, length, length - reply->tokens.count};
-    RMT_TRY(rmt_sample(sampler, &draw, logits, &token, err));
-    if (reply->options->logprobs >= 0 && !add_logprobs(reply, logits, token, sampler)) return rmt_fail_memory(err);
+static bool keep_token(rmt_reply *reply, const rmt_drawn *drawn) {
     reply->last_token = rmt_seconds();
     if (!reply->tokens.count) reply->first_token = reply->last_token;
-    return rmt_vector_push(&reply->tokens, token) ? RAMET_OK : rmt_fail_memory(err);
+    for (size_t i = 0; i < rmt_top_count(reply->options); i++)
+        if (!rmt_vector_push(&reply->top_logprobs, drawn->top[i])) return false;
+    return (reply->options->logprobs < 0 || rmt_vector_push(&reply->logprobs, drawn->logprob)) &&
+           rmt_vector_push(&reply->tokens, drawn->token);
 }
 
-/* Tells the callback of the last token, and of the text from `from`. False if it wants no more. */
-static bool announce(const rmt_reply *reply, size_t from) {
-    size_t last = reply->tokens.count - 1;
-    bool scored = reply->logprobs.count;
+/* Tells the callback of a token, and of the text from `from`. False if it wants no more. */
+static bool announce(const rmt_reply *reply, const rmt_drawn *drawn, size_t from) {
     ramet_token_event event = {
         .struct_size = sizeof event,
         .choice = reply->choice,
-        .token = reply->tokens.items[last],
-        .logprob = scored ? reply->logprobs.items[last] : NAN,
+        .token = drawn->token,
+        .logprob = drawn->logprob,
         .text = reply->text.items + from,
         .text_size = reply->settled - from,
-        .top_logprobs = scored ? reply->top_logprobs.items + last * top_count(reply) : NULL,
-        .top_logprob_count = top_count(reply),
+        .top_logprobs = drawn->top,
+        .top_logprob_count = rmt_top_count(reply->options),
     };
     return !reply->options->on_token || reply->options->on_token(reply->options->user, &event);
 }
 
-ramet_status rmt_reply_deliver(rmt_reply *reply, ramet_error *err) {
-    ramet_token token = reply->tokens.items[reply->tokens.count - 1];
-    bool is_end = !(reply->options->flags & RAMET_GENERATE_IGNORE_END) && rmt_model_ends_at(reply->model, token);
-    bool is_last = is_end || reply->tokens.count == reply->most_tokens;
-    if (!is_end && !rmt_decoder_push(reply->decoder, token, &reply->text)) return rmt_fail_memory(err);
+ramet_status rmt_reply_deliver(rmt_reply *reply, const rmt_drawn *drawn, ramet_error *err) {
+    bool is_end = drawn->is_end, is_last = drawn->is_last;
+    if (!keep_token(reply, drawn)) return rmt_fail_memory(err);
+    if (!is_end && !rmt_decoder_push(reply->decoder, drawn->token, &reply->text)) return rmt_fail_memory(err);
     if (is_last && !rmt_decoder_finish(reply->decoder, &reply->text)) return rmt_fail_memory(err);
 
     size_t from = reply->settled;
     bool has_stop = rmt_stop_scan(reply->stops, reply->text.items, reply->text.count, &reply->settled);
     if (is_last && !has_stop) reply->settled = reply->text.count;
     if (is_last || has_stop) reply->finish_reason = is_end || has_stop ? "stop" : "length";
-    return announce(reply, from) || reply->finish_reason ? RAMET_OK : rmt_reply_cancel(reply, err);
+    return announce(reply, drawn, from) || reply->finish_reason ? RAMET_OK : rmt_reply_cancel(reply, err);
 }
 
 ramet_status rmt_reply_cancel(rmt_reply *reply, ramet_error *err) {
@@ -78,7 +63,11 @@ ramet_status rmt_reply_cancel(rmt_reply *reply, ramet_error *err) {
     return RAMET_OK;
 }
 
-ramet_result *rmt_reply_result(rmt_reply *reply, size_t prompt_tokens, size_t cached_tokens) {
+ramet_status rmt_reply_record(const rmt_reply *reply, ramet_messages *messages, ramet_error *err) {
+    return rmt_messages_add(messages, "assistant", reply->text.items, reply->settled, err);
+}
+
+ramet_result *rmt_reply_result(rmt_reply *reply) {
     ramet_result *result = rmt_malloc(1, sizeof *result);
     if (!result) return NULL;
     size_t count = reply->tokens.count;
@@ -86,14 +75,13 @@ ramet_result *rmt_reply_result(rmt_reply *reply, size_t prompt_tokens, size_t ca
     reply->text.items[reply->settled] = '\0';
     *result = (ramet_result){
         .struct_size = sizeof *result,
-        .top_logprob_count = (uint32_t)top_count(reply),
+        .top_logprob_count = (uint32_t)rmt_top_count(reply->options),
         .text = reply->text.items,
         .text_size = reply->settled,
         .token_ids = reply->tokens.items,
         .token_count = count,
         .finish_reason = reply->finish_reason,
-        .prompt_tokens = prompt_tokens,
-        .cached_tokens = cached_tokens,
+
         .seed = reply->options->seed,
         .prefill_seconds = (count ? reply->first_token : rmt_seconds()) - reply->started,
         .decode_seconds = decode_seconds,
@@ -114,5 +102,7 @@ void ramet_result_free(ramet_result *result) {
     rmt_free((void *)result->token_ids);
     rmt_free((void *)result->logprobs);
     rmt_free((void *)result->top_logprobs);
+    rmt_free((void *)result->prompt_logprobs);
+    rmt_free((void *)result->prompt_top_logprobs);
     rmt_free(result);
 }

@@ -63,6 +63,18 @@ static void penalize(rmt_sampler *sampler, const rmt_draw *draw) {
     }
 }
 
+/* A grammar mostly allows nearly all of a word's tokens, or none. The row's padding covers the last word. */
+static void ban_the_rest(rmt_logit_row *row, const uint32_t *allowed) {
+    for (size_t word = 0; word < rmt_div_up(row->size, 32); word++) {
+        float *logits = row->logits + word * 32;
+        if (!allowed[word])
+            for (size_t i = 0; i < 32; i++) logits[i] = -INFINITY;
+        else
+            for (uint32_t banned = ~allowed[word]; banned; banned &= banned - 1)
+                logits[__builtin_ctz(banned)] = -INFINITY;
+    }
+}
+
 /* ---- The filters ---- Each sees the probabilities of what those before it kept. */
 
 static void keep_from(rmt_logit_row *row, float floor) {
@@ -130,12 +142,11 @@ static ramet_token draw_from_picks(rmt_logit_row *row, const rmt_draw *draw) {
 static ramet_status sample(rmt_sampler *sampler, const rmt_draw *draw, const float *logits, ramet_token *out,
                            ramet_error *err) {
     rmt_logit_row *row = &sampler->row;
-    if (!rmt_logit_row_load(row, logits))
-        return rmt_fail(err, RAMET_ERR_FORMAT,
-                        "the model's logits for token %zu hold NaN or infinity: its weights are damaged, or overflow",
-                        draw->length);
+    if (!rmt_logit_row_load(row, logits)) return rmt_fail_logits(err, draw->length);
     add_bias(row->logits, draw->options);
     penalize(sampler, draw);
+    if (draw->allowed) ban_the_rest(row, draw->allowed);
+
     rmt_logit_row_find_peaks(row);
     if (row->top == -INFINITY)
         return rmt_fail(err, RAMET_ERR_ARGUMENT, "cannot draw token %zu: every token is banned", draw->length);

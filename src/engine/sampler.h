@@ -20,7 +20,13 @@ typedef struct {
     uint32_t choice;
     const ramet_token *history; /* Its length is the position of the token to draw. */
     size_t length, turn_start;  /* This turn's own tokens are those from `turn_start`. */
+    const uint32_t *allowed;    /* A bit for each token, or NULL for all. */
 } rmt_draw;
+
+#define rmt_fail_logits(err, position)                                                                                 \
+    rmt_fail((err), RAMET_ERR_FORMAT,                                                                                  \
+             "the model's logits for token %zu hold NaN or infinity: its weights are damaged, or overflow",            \
+             (position))
 
 /* Allocates nothing. Fails only where nothing can be drawn: a logit is NaN or +infinity, or all are banned. */
 ramet_status rmt_sample(rmt_sampler *sampler, const rmt_draw *draw, const float *logits, ramet_token *out,

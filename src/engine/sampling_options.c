@@ -49,6 +49,7 @@ static ramet_status resolve_integers(ramet_generate_options *options, const rame
     int most = (int)rmt_min(MOST_LOGPROBS, model->vocabulary);
     if (options->logprobs < RAMET_UNSET || options->logprobs > most)
         return rmt_fail(err, RAMET_ERR_ARGUMENT, "logprobs is %d; it must be from 0 to %d", options->logprobs, most);
+    if (options->flags & RAMET_GENERATE_SCORE_PROMPT && options->logprobs == RAMET_UNSET) options->logprobs = 0;
     return RAMET_OK;
 }
 

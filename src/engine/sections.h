@@ -31,6 +31,9 @@ typedef struct {
     size_t size;
 } rmt_section;
 
+#define rmt_section_malformed(section, err)                                                                            \
+    rmt_fail((err), RAMET_ERR_FORMAT, "the section \"%s\" is missing or malformed", (section)->tag)
+
 /* Checks the whole file, and finds the sections whose tags the caller has set. */
 ramet_status rmt_sections_read(const rmt_file *file, rmt_section *sections, size_t count, ramet_error *err);
 

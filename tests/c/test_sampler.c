@@ -33,7 +33,7 @@ static ramet_generate_options mixed_options(int64_t seed) {
 
 static ramet_status try_draw(rmt_sampler *with, ramet_generate_options options, ramet_token *out) {
     RMT_TRY(rmt_sampling_resolve(&options, &PLAIN, &err));
-    return rmt_sample(with, &(rmt_draw){&options, 0, HISTORY, RMT_COUNT(HISTORY), 2}, logits, out, &err);
+    return rmt_sample(with, &(rmt_draw){&options, 0, HISTORY, RMT_COUNT(HISTORY), 2, NULL}, logits, out, &err);
 }
 
 static ramet_token draw(rmt_sampler *with, ramet_generate_options options) {

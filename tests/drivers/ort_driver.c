@@ -60,8 +60,10 @@ static ramet_status open_model(driver *d) {
 }
 
 static ramet_status open_worker(driver *d) {
-    rmt_worker_setup setup = {
-        .kv = d->facts.kv, .threads = 1, .chunk = number(d->script, "chunk"), .context = number(d->script, "context")};
+    rmt_worker_setup setup = {.layout = d->facts.layout,
+                              .threads = 1,
+                              .chunk = number(d->script, "chunk"),
+                              .context = number(d->script, "context")};
     return backend->open_worker(d->weights, &setup, &d->worker, &d->err);
 }
 
@@ -70,7 +72,7 @@ static ramet_status run_step(driver *d) {
 }
 
 static rmt_feed read_feed(driver *d, const json_object *feed) {
-    size_t table = number(feed, "table"), page_bytes = rmt_kv_page_bytes(&d->facts.kv);
+    size_t table = number(feed, "table"), page_bytes = rmt_kv_page_bytes(&d->facts.layout.full);
     const json_object *tokens = rmt_json_get(feed, "tokens");
     size_t end = json_object_array_length(tokens);
     for (size_t i = 0; i < end; i++)
@@ -113,8 +115,8 @@ static ramet_status drive(driver *d, const char *folder, FILE *logits) {
     const rmt_backend_facts *facts = &d->facts;
     printf("{\"vocabulary\": %zu, \"layers\": %zu, \"heads\": %zu, \"kv\": \"%s\", \"concurrent\": %d, "
            "\"weight_bytes\": %ju, \"identity\": %ju}\n",
-           facts->vocabulary, facts->layers, facts->kv.heads, rmt_dtype_name(facts->kv.dtype), facts->concurrent,
-           (uintmax_t)facts->weight_bytes, (uintmax_t)facts->identity);
+           facts->vocabulary, facts->layers, facts->layout.full.heads, rmt_dtype_name(facts->layout.full.dtype),
+           facts->concurrent, (uintmax_t)facts->weight_bytes, (uintmax_t)facts->identity);
     return run_steps(d, logits);
 }
 

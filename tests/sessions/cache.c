@@ -68,7 +68,7 @@ TEST(a_full_budget_still_lets_a_session_change_its_last_page) {
     CHECK_OK(ramet_session_generate(s, &options, NULL, &err));
     assert_int_equal(length_of(s), 64);
     CHECK_OK(ramet_session_append(s, text, 1, &err));
-    CHECK_FAILS(ramet_session_generate(s, &options, NULL, &err), RAMET_ERR_MEMORY, "65 tokens need");
+    CHECK_FAILS(ramet_session_generate(s, &options, NULL, &err), RAMET_ERR_CONTEXT, "65 tokens need");
     close_engine(engine);
 }
 
@@ -96,7 +96,7 @@ TEST(equal_sequences_in_a_batch_leave_no_pages_behind) {
     ramet_generate_options greedy = sampling(50);
     greedy.temperature = 0;
     generate_all((ramet_session[]){s, fork_of(s, 10), fork_of(s, 10), fork_of(s, 10)}, 4, greedy);
-    assert_in_range(engine->cache.live, 2, 8);
+    assert_in_range(engine->cache.live / engine->cache.page_bytes, 2, 8);
     close_engine(engine);
 }
 
@@ -125,10 +125,11 @@ TEST(a_planted_stale_token_is_noticed) {
     memcpy(changed, text, sizeof changed);
     changed[40] = other_text[40];
     rmt_claim true_kv = {.tokens = text, .length = 90}, planted = {.tokens = changed, .length = 90};
-    CHECK_OK(rmt_claim_cached(&engine->cache, &true_kv, &(rmt_page_table){0}, &err));
-    CHECK_OK(rmt_claim_all(&engine->cache, &planted, &(rmt_page_table){0}, &err));
+    CHECK_OK(rmt_claim_find(&engine->cache, &true_kv, &(rmt_page_table){0}, 90, &err));
+    CHECK_OK(rmt_claim_find(&engine->cache, &planted, &(rmt_page_table){0}, 90, &err));
+    assert_true(rmt_claim_extend(&engine->cache, &planted, 90));
     for (size_t i = 1; i < 3; i++) memcpy(planted.memory.items[i], true_kv.memory.items[i], engine->cache.page_bytes);
-    rmt_claim_advance(&planted, 90);
+    rmt_claim_advance(&engine->cache, &planted, 90, 90);
     rmt_claim_release(&engine->cache, &planted), rmt_claim_free(&planted);
     rmt_claim_release(&engine->cache, &true_kv), rmt_claim_free(&true_kv);
 

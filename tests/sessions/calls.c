@@ -43,7 +43,7 @@ TEST(a_rewind_or_a_fork_costs_one_row) {
         CHECK_OK(ramet_session_rewind_to(s, positions[i], &err));
         assert_int_equal(expect_history(s, text, positions[i]), 1);
     }
-    assert_int_equal(engine->cache.live, 4);
+    assert_int_equal(engine->cache.live, 4 * engine->cache.page_bytes);
     close_engine(engine);
 }
 

@@ -132,9 +132,7 @@ static void run_random_calls(uint64_t seed, const char *kv, uint32_t threads, ui
         check,  check,  check,  score,   batch_logits, batch_generate, batch_generate, checkpoint_or_restore,
     };
     world w = {.seed = seed, .kv = model->facts.kv_type_is_fixed ? NULL : kv};
-    ramet_engine *sizing = open_engine((ramet_engine_options){.kv = w.kv});
-    uint64_t budget = PAGES * sizing->cache.page_bytes;
-    close_engine(sizing);
+    uint64_t budget = budget_for(PAGES, (ramet_engine_options){.chunk = chunk, .kv = w.kv});
     w.engine = open_engine((ramet_engine_options){.threads = threads, .chunk = chunk, .kv_memory = budget, .kv = w.kv});
     for (size_t s = 0; s < SESSIONS; s++) w.sessions[s] = session_with(w.engine, NULL, 0);
     CHECK_OK(ramet_session_checkpoint(w.sessions[0], &w.mark, &err));

@@ -24,8 +24,15 @@ ramet_engine *open_engine(ramet_engine_options options) {
     return engine;
 }
 
+size_t budget_for(size_t pages, ramet_engine_options options) {
+    ramet_engine *sizing = open_engine(options);
+    size_t budget = rmt_cache_bytes_for(&sizing->cache, pages * PAGE);
+    close_engine(sizing);
+    return budget;
+}
+
 ramet_engine *open_engine_of_pages(size_t pages) {
-    return open_engine((ramet_engine_options){.kv_memory = pages * rmt_kv_page_bytes(&model->facts.kv)});
+    return open_engine((ramet_engine_options){.kv_memory = budget_for(pages, (ramet_engine_options){0})});
 }
 
 void close_engine(ramet_engine *engine) {
@@ -98,7 +105,7 @@ bool logits_follow(const float *logits, const ramet_token *ids, size_t count, co
     ramet_engine *engine = open_engine((ramet_engine_options){.kv = kv, .chunk = (uint32_t)count});
     CHECK_OK(ramet_session_logits(session_with(engine, ids, count), fresh, MOST_LOGITS, &err));
     close_engine(engine);
-    if (model->backend != &rmt_native_backend) return divergence(fresh, logits, model->info.vocabulary) < 1e-6;
+    if (!is_exact()) return divergence(fresh, logits, model->info.vocabulary) < 1e-6;
     return memcmp((const void *)fresh, (const void *)logits, model->info.vocabulary * sizeof *fresh) == 0;
 }
 
@@ -112,7 +119,7 @@ size_t expect_history(ramet_session session, const ramet_token *ids, size_t coun
     float logits[MOST_LOGITS];
     uint64_t before = stats_of(session.engine).computed_tokens;
     CHECK_OK(ramet_session_logits(session, logits, MOST_LOGITS, &err));
-    rmt_dtype kv = session.engine->cache.kv.dtype;
+    rmt_dtype kv = session.engine->cache.layout.full.dtype;
     CHECK(logits_follow(logits, ids, count, kv == RMT_I8 ? "q8" : rmt_dtype_name(kv)), "after %zu tokens", count);
     return stats_of(session.engine).computed_tokens - before;
 }
@@ -123,12 +130,13 @@ int main(int argc, char **argv) {
         int (*run)(void);
     } groups[] = {{"calls", run_call_tests},        {"turns", run_turn_tests}, {"cache", run_cache_tests},
                   {"property", run_property_tests}, {"files", run_file_tests}, {"failures", run_failure_tests},
-                  {"threads", run_thread_tests}};
-    if (argc != 5) return 2;
+                  {"threads", run_thread_tests}, {"scheduling", run_scheduling_tests}, {"layers", run_layer_tests}};
+    if (argc != 5 && argc != 6) return 2;
     model_path = argv[1];
     backend_name = argv[2];
     scratch_folder = argv[3];
     model = open_model();
+    if (argc == 6) become_toy(argv[5]);
     uint64_t seed = 1;
     for (size_t i = 0, half = model->info.vocabulary / 2; i < CONTEXT; i++) {
         text[i] = (ramet_token)(3 + test_below(&seed, half - 3));

@@ -1,9 +1,9 @@
-/* One suite for every backend: session_suite MODEL BACKEND SCRATCH_FOLDER GROUP. MODEL is a tiny one, with a context of
+/* One suite for every backend: session_suite MODEL BACKEND SCRATCH_FOLDER GROUP [TOY_LAYERS]. MODEL is a tiny one, with a context of
  * 1024 tokens and a chat template. tests/python/test_session_suite.py runs it. */
 #ifndef TEST_SESSIONS_SUITE_H
 #define TEST_SESSIONS_SUITE_H
 
-#include "engine/engine.h"
+#include "engine/goal.h"
 #include "ramet/ramet.h"
 #include "support/test.h"
 
@@ -17,8 +17,11 @@ extern _Thread_local ramet_error err;
 extern ramet_token text[CONTEXT], other_text[CONTEXT];
 
 ramet_model *open_model(void);
+void become_toy(const char *layers); /* Any of the words full, window, state and long. */
+static inline bool is_exact(void) { return strcmp(backend_name, "native") == 0; }
 ramet_engine *open_engine(ramet_engine_options options); /* Zero fields are defaults, but for one thread. */
 ramet_engine *open_engine_of_pages(size_t pages);
+size_t budget_for(size_t pages, ramet_engine_options options); /* Just enough to run a sequence that long. */
 void close_engine(ramet_engine *engine); /* Closes its sessions, and checks that no page is then held or claimed. */
 ramet_engine_stats stats_of(ramet_engine *engine);
 const char *scratch_file(const char *name); /* Valid until the next call. */
@@ -37,6 +40,8 @@ bool logits_follow(const float *logits, const ramet_token *ids, size_t count, co
 size_t expect_history(ramet_session session, const ramet_token *ids, size_t count);
 
 int run_call_tests(void);
+int run_scheduling_tests(void);
+int run_layer_tests(void);
 int run_turn_tests(void);
 int run_cache_tests(void);
 int run_property_tests(void);

@@ -59,17 +59,19 @@ static void *converse(void *argument) {
 }
 
 /* Runs the callers at once, and checks that each ends as it does alone. Gives the most workers that ran together. */
-static uint64_t converse_together(uint32_t workers, size_t pages) {
+static uint64_t converse_together(uint32_t workers, size_t pages, ramet_status (*function)(ramet_error *)) {
     caller together[CALLERS], alone[CALLERS];
-    uint64_t budget = pages * rmt_kv_page_bytes(&model->facts.kv);
+    uint64_t budget = budget_for(pages, (ramet_engine_options){.chunk = 24});
     ramet_engine *engine =
         open_engine((ramet_engine_options){.threads = 6, .workers = workers, .chunk = 24, .kv_memory = budget});
     ramet_session root = session_with(engine, text, PROMPT);
+    if (function) expect_history(root, text, PROMPT), hook(function); /* Else all would wait for one to compute it. */
     for (size_t i = 0; i < CALLERS; i++) {
         together[i] = (caller){.root = root, .index = i};
         assert_int_equal(pthread_create(&together[i].thread, NULL, converse, &together[i]), 0);
     }
     for (size_t i = 0; i < CALLERS; i++) pthread_join(together[i].thread, NULL);
+    if (function) unhook();
     uint64_t peak = stats_of(engine).peak_running;
     close_engine(engine);
     for (size_t i = 0; i < CALLERS; i++) {
@@ -84,10 +86,10 @@ static uint64_t converse_together(uint32_t workers, size_t pages) {
     return peak;
 }
 
-TEST(one_worker_serves_four_callers_as_it_serves_each_alone) { assert_int_equal(converse_together(1, 64), 1); }
+TEST(one_worker_serves_four_callers_as_it_serves_each_alone) { assert_int_equal(converse_together(1, 64, NULL), 1); }
 
 TEST(four_workers_share_a_budget_that_holds_one_conversation) {
-    for (int i = 0; i < 3; i++) assert_in_range(converse_together(4, 4), 1, 4);
+    for (int i = 0; i < 3; i++) assert_in_range(converse_together(4, 4, NULL), 1, 4);
 }
 
 /* The first step goes on only once another has begun, which it can only if two run at once. */
@@ -97,11 +99,7 @@ static ramet_status await_company(ramet_error *e) {
     return RAMET_OK;
 }
 
-TEST(four_workers_really_run_at_once) {
-    hook(await_company);
-    assert_in_range(converse_together(4, 64), 2, 4);
-    unhook();
-}
+TEST(four_workers_really_run_at_once) { assert_in_range(converse_together(4, 64, await_company), 2, 4); }
 
 static ramet_status let_others_in(ramet_error *e) {
     (void)e;
@@ -110,11 +108,9 @@ static ramet_status let_others_in(ramet_error *e) {
 }
 
 TEST(workers_take_turns_on_a_backend_that_declines_concurrent_runs) {
-    hook(let_others_in);
     model->facts.concurrent = false;
-    assert_int_equal(converse_together(4, 64), 1);
+    assert_int_equal(converse_together(4, 64, let_others_in), 1);
     model->facts.concurrent = true;
-    unhook();
 }
 
 /* ---- One turn, and what happens during it ---- */

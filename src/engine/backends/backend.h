@@ -20,16 +20,17 @@ typedef struct {
     const char *weight_type; /* Static. */
     uint64_t identity;       /* A hash of everything that decides the KV of given tokens, bar the KV's type. */
 
-    /* What a page holds. No heads at all if the model's state cannot be cut at any position: the worker then keeps the
-     * state, and replays when a feed does not continue it. */
-    rmt_kv_format kv;
-    bool kv_type_is_fixed; /* Else kv.dtype is only the default. */
-    bool concurrent;       /* Whether several workers may run at the same time. */
+    rmt_memory_layout layout;
+    bool kv_type_is_fixed; /* Else that of the layout is only the default. */
+    /* The model's state cannot be put in pages. A worker keeps that of one sequence, and replays when a feed does not
+     * continue it. */
+    bool worker_keeps_state;
+    bool concurrent; /* Whether several workers may run at the same time. */
 } rmt_backend_facts;
 
 typedef struct {
     const rmt_kernels *kernels;
-    rmt_kv_format kv;
+    rmt_memory_layout layout;
     size_t threads;
     size_t chunk;   /* The most rows in a step, over all feeds. */
     size_t context; /* No feed ends later. */
@@ -43,6 +44,11 @@ typedef struct {
      * on. It is at least `begin`, and may be past `end`. */
     uint8_t *const *pages;
     size_t stored;
+    uint8_t *const
+        *window_pages; /* The same for window layers, from the first page that the window of `begin` reaches. */
+    uint8_t *state;    /* The recurrent state at `begin`, which the step is to leave at `settled`. */
+    size_t settled;
+    bool is_long;      /* The sequence is past the layout's `long_after`. */
     size_t logit_rows; /* Give logits for this many positions, the last ones. May be 0. */
     uint64_t salt;     /* State kept in a worker serves equal salts only. */
     size_t replayed;   /* Set by a backend that had to compute positions before `begin` again. */

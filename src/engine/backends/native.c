@@ -9,7 +9,7 @@ struct rmt_weights {
 
 struct rmt_worker {
     rmt_executor executor;
-    rmt_kv_format kv;
+    rmt_memory_layout layout;
     rmt_sequence sequences[];
 };
 
@@ -61,8 +61,9 @@ static ramet_status open_weights(rmt_package *package, const ramet_model_options
                                  .weight_bytes = program->weight_bytes,
                                  .weight_type = program->weight_type,
                                  .identity = program->identity,
-                                 .kv = {RMT_F16, program->layout.full.heads, program->layout.full.head_size},
+                                 .layout = program->layout,
                                  .concurrent = true};
+    facts->layout.full.dtype = facts->layout.window.dtype = RMT_F16;
     *out = weights;
     return RAMET_OK;
 }
@@ -76,7 +77,7 @@ static ramet_status open_worker(const rmt_weights *weights, const rmt_worker_set
                                 ramet_error *err) {
     rmt_worker *worker = rmt_calloc(1, sizeof *worker + setup->chunk * sizeof *worker->sequences);
     if (!worker) return rmt_fail_memory(err);
-    worker->kv = setup->kv;
+    worker->layout = setup->layout;
     rmt_limits limits = {.rows = setup->chunk, .context = setup->context, .threads = setup->threads};
     ramet_status status = rmt_executor_open(&worker->executor, &weights->program, setup->kernels, &limits, err);
     if (status == RAMET_OK) *out = worker;
@@ -90,15 +91,21 @@ static ramet_status run(rmt_worker *worker, rmt_feed *feeds, size_t count, const
     size_t rows = 0, wanted = 0;
     for (size_t i = 0; i < count; i++) {
         const rmt_feed *feed = &feeds[i];
-        worker->sequences[i] = (rmt_sequence){
-            .rows = feed->end - feed->begin, .position = feed->begin, .stored = feed->stored, .pages = feed->pages};
+        worker->sequences[i] = (rmt_sequence){.rows = feed->end - feed->begin,
+                                              .position = feed->begin,
+                                              .stored = feed->stored,
+                                              .pages = feed->pages,
+                                              .window_pages = feed->window_pages,
+                                              .state = feed->state,
+                                              .settled = feed->settled - feed->begin};
         for (size_t position = feed->begin; position < feed->end; position++, rows++) {
             inputs[RMT_INPUT_TOKENS][rows] = feed->tokens[position];
             inputs[RMT_INPUT_POSITIONS][rows] = (int32_t)position;
+            inputs[RMT_INPUT_IS_LONG][rows] = feed->is_long;
             if (position + feed->logit_rows >= feed->end) inputs[RMT_INPUT_WANTED][wanted++] = (int32_t)rows;
         }
     }
-    rmt_executor_run(&worker->executor, &(rmt_batch){worker->sequences, count, {.full = worker->kv}}, rows, wanted);
+    rmt_executor_run(&worker->executor, &(rmt_batch){worker->sequences, count, worker->layout}, rows, wanted);
     *logits = worker->executor.logits;
     return RAMET_OK;
 }

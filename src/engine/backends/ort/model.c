@@ -58,7 +58,8 @@ ramet_status rmt_ort_model_open(rmt_ort_model *model, rmt_package *package, cons
         .weight_bytes = model->survey.bytes,
         .weight_type = "stored",
         .identity = hash_text(model->ort.version, hash_text(provider ? provider : "cpu", model->survey.hash)),
-        .kv = model->kv,
+        .layout.full = model->kv,
+        .worker_keeps_state = !model->kv.heads,
         .kv_type_is_fixed = true,
         .concurrent = !provider,
     };

@@ -1,0 +1,190 @@
+/* Whoever holds or claims a page does so to its ancestors too, and lets go of the deepest first. So a page stands in
+ * the idle queues after all of its children, and the first one there is always a leaf. */
+#include "engine/cache.h"
+
+#include <assert.h>
+
+enum {
+    LINE = 64,
+    /* Snapshots are as close as they can be while they take at most this many times the KV between them. */
+    SNAPSHOT_SHARE = 4,
+    CLOSEST_SNAPSHOTS = 128,
+    FARTHEST_SNAPSHOTS = 1024,
+};
+
+/* A page of a model that has no full layers still costs its record. */
+static size_t page_cost(const rmt_cache *cache) { return rmt_max(cache->page_bytes, sizeof(rmt_page)); }
+
+size_t rmt_cache_bytes_for(const rmt_cache *cache, size_t tokens) {
+    size_t pages = rmt_pages_for(tokens);
+    return pages * page_cost(cache) + rmt_min(pages, cache->window_span) * cache->window_bytes +
+           cache->layout.state_bytes;
+}
+
+ramet_status rmt_cache_check_length(const rmt_cache *cache, size_t tokens, ramet_error *err) {
+    if (tokens <= cache->capacity) return RAMET_OK;
+    return rmt_fail(err, RAMET_ERR_CONTEXT, "%zu tokens need %zu bytes of KV, but kv_memory has room for %zu tokens",
+                    tokens, rmt_cache_bytes_for(cache, tokens), cache->capacity);
+}
+
+static size_t capacity_of(const rmt_cache *cache) {
+    size_t room = cache->budget - rmt_min(cache->budget, cache->layout.state_bytes);
+    size_t pages = room / (page_cost(cache) + cache->window_bytes);
+    if (pages >= cache->window_span) pages = (room - cache->window_span * cache->window_bytes) / page_cost(cache);
+    return pages * RMT_PAGE_TOKENS;
+}
+
+void rmt_cache_init(rmt_cache *cache, const rmt_memory_layout *layout, size_t chunk, uint64_t budget) {
+    *cache = (rmt_cache){.layout = *layout,
+                         .page_bytes = rmt_kv_page_bytes(&layout->full),
+                         .window_bytes = rmt_kv_page_bytes(&layout->window),
+                         .window_span = rmt_pages_for(layout->window_tokens + rmt_max(chunk, RMT_PAGE_TOKENS)) + 1,
+                         .snapshot_interval = CLOSEST_SNAPSHOTS,
+                         .budget = budget};
+    cache->capacity = capacity_of(cache);
+    while (cache->snapshot_interval < FARTHEST_SNAPSHOTS &&
+           rmt_pages_for(cache->snapshot_interval) * cache->page_bytes * SNAPSHOT_SHARE < layout->state_bytes)
+        cache->snapshot_interval *= 2;
+    TAILQ_INIT(&cache->idle[0]);
+    TAILQ_INIT(&cache->idle[1]);
+}
+
+/* ---- Blocks ---- */
+
+/* Aligned by hand, since glibc's aligned_alloc cannot reuse a freed block of the same size, and the heap then grows. */
+static bool open_block(rmt_cache *cache, rmt_block *block, size_t bytes, rmt_page *page) {
+    uint8_t *allocation = rmt_malloc(bytes + LINE, 1);
+    if (!allocation) return false;
+    uint8_t *memory = allocation + (LINE - (uintptr_t)allocation % LINE);
+    *block = (rmt_block){.memory = memory, .allocation = allocation, .bytes = bytes, .claims = 1, .page = page};
+    cache->live += bytes;
+    cache->claimed += bytes;
+    return true;
+}
+
+static void close_block(rmt_cache *cache, rmt_block *block) {
+    if (block->claims) cache->claimed -= block->bytes;
+    else TAILQ_REMOVE(&cache->idle[block->is_wanted], block, queue);
+    cache->live -= block->bytes;
+    rmt_free(block->allocation);
+    block->memory = NULL;
+}
+
+static rmt_block *create_extra(rmt_cache *cache, size_t bytes, rmt_page *page) {
+    rmt_block *block = rmt_malloc(1, sizeof *block);
+    if (block && open_block(cache, block, bytes, page)) return block;
+    rmt_free(block);
+    return NULL;
+}
+
+static void remove_extra(rmt_cache *cache, rmt_block *block) {
+    if (block->page && block == block->page->window) block->page->window = NULL;
+    else if (block->page) LIST_REMOVE(block, snapshots);
+    close_block(cache, block);
+    rmt_free(block);
+}
+
+static void remove_page(rmt_cache *cache, rmt_page *page) {
+    assert(LIST_EMPTY(&page->children));
+    if (page->window) remove_extra(cache, page->window);
+    while (!LIST_EMPTY(&page->snapshots))
+        remove_extra(cache, LIST_FIRST(&page->snapshots)); /* NOLINT(clang-analyzer-unix.Malloc): it is unlinked. */
+    close_block(cache, &page->kv);
+    LIST_REMOVE(page, siblings);
+    if (page->holders) cache->held -= page->kv.bytes;
+    else rmt_free(page);
+}
+
+rmt_page *rmt_page_create(rmt_cache *cache, rmt_page_list *siblings, bool has_window) {
+    rmt_page *page = rmt_calloc(1, sizeof *page);
+    if (!page || !open_block(cache, &page->kv, page_cost(cache), page)) {
+        rmt_free(page);
+        return NULL;
+    }
+    LIST_INSERT_HEAD(siblings, page, siblings);
+    if (!has_window || (page->window = create_extra(cache, cache->window_bytes, page))) return page;
+    remove_page(cache, page);
+    return NULL;
+}
+
+rmt_block *rmt_state_create(rmt_cache *cache) { return create_extra(cache, cache->layout.state_bytes, NULL); }
+
+void rmt_block_claim(rmt_cache *cache, rmt_block *block) {
+    if (block->claims++) return;
+    TAILQ_REMOVE(&cache->idle[block->is_wanted], block, queue);
+    cache->claimed += block->bytes;
+}
+
+void rmt_block_release(rmt_cache *cache, rmt_block *block) {
+    if (--block->claims) return;
+    TAILQ_INSERT_TAIL(&cache->idle[block->is_wanted], block, queue);
+    cache->claimed -= block->bytes;
+    if (!block->page) remove_extra(cache, block);
+    else if (block == &block->page->kv && !block->page->filled) remove_page(cache, block->page);
+}
+
+void rmt_cache_trim(rmt_cache *cache) {
+    while (cache->live > cache->budget) {
+        rmt_block *oldest = TAILQ_FIRST(&cache->idle[TAILQ_EMPTY(&cache->idle[0])]);
+        bool is_page = oldest == &oldest->page->kv; /* NOLINT(clang-analyzer-unix.Malloc): it cannot follow TAILQ. */
+        cache->evicted_pages += is_page;
+        if (is_page) remove_page(cache, oldest->page);
+        else remove_extra(cache, oldest);
+    }
+}
+
+void rmt_cache_free(rmt_cache *cache) {
+    assert(!cache->held && !cache->claimed);
+    cache->budget = 0;
+    rmt_cache_trim(cache);
+}
+
+/* ---- Holding ---- */
+
+static void set_holders(rmt_cache *cache, rmt_page *page, size_t holders) {
+    rmt_block *block = &page->kv;
+    page->holders = holders;
+    if (!block->memory) {
+        if (!holders) rmt_free(page);
+    } else if (block->is_wanted != (holders > 0)) {
+        rmt_block_claim(cache, block); /* So that it changes queues. */
+        block->is_wanted = holders;
+        rmt_block_release(cache, block);
+        cache->held += holders ? block->bytes : -block->bytes;
+    }
+}
+
+static void keep_first(rmt_cache *cache, rmt_page_table *table, size_t pages) {
+    while (table->count > pages) {
+        rmt_page *page = table->items[--table->count];
+        set_holders(cache, page, page->holders - 1);
+    }
+}
+
+bool rmt_table_hold(rmt_cache *cache, rmt_page_table *table, const rmt_page_table *source, size_t pages) {
+    pages = rmt_min(pages, source->count);
+    if (!rmt_vector_reserve(table, pages)) return false;
+    size_t same = 0;
+    while (same < rmt_min(pages, table->count) && table->items[same] == source->items[same]) same++;
+    keep_first(cache, table, same);
+    for (; table->count < pages; table->count++) {
+        rmt_page *page = table->items[table->count] = source->items[table->count];
+        set_holders(cache, page, page->holders + 1);
+    }
+    return true;
+}
+
+void rmt_table_cut(rmt_cache *cache, rmt_page_table *table, const rmt_position *position) {
+    keep_first(cache, table, rmt_pages_for(rmt_position_tokens(position)));
+}
+
+bool rmt_table_share(rmt_cache *cache, const rmt_page_table *table, const rmt_position *position,
+                     rmt_page_table *copy) {
+    return rmt_table_hold(cache, copy, table, rmt_pages_for(rmt_position_tokens(position)));
+}
+
+void rmt_table_free(rmt_cache *cache, rmt_page_table *table) {
+    keep_first(cache, table, 0);
+    rmt_free(table->items);
+    *table = (rmt_page_table){0};
+}

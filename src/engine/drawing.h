@@ -1,0 +1,44 @@
+/* The half of a generating turn that runs inside steps, on any caller's thread: from logits to tokens. It may be a few
+ * tokens ahead of the other half, the reply, which reads here what has been published to it. */
+#ifndef RMT_ENGINE_DRAWING_H
+#define RMT_ENGINE_DRAWING_H
+
+#include "engine/goal.h"
+
+/* Log-probabilities of tokens, with the likeliest tokens at each. */
+typedef struct {
+    float *own;
+    ramet_token_value *top;
+} rmt_logprobs;
+
+typedef struct {
+    const ramet_generate_options *options; /* Resolved. The caller sets these three, and zeroes the rest. */
+    uint32_t choice;
+    size_t most_tokens;
+
+    size_t prompt_tokens;
+    ramet_token *tokens;  /* The prompt, and room for the whole answer, so that they never move. */
+    rmt_logprobs prompt;  /* If it is to be scored. */
+    rmt_logprobs pending; /* A ring, of the tokens that the reply may not have taken yet. */
+} rmt_drawing;
+
+/* Makes an aimed goal draw, within `grammar` unless that is NULL. Free the drawing even if this fails. */
+ramet_status rmt_drawing_open(rmt_drawing *drawing, rmt_goal *goal, const ramet_grammar *grammar, ramet_error *err);
+void rmt_drawing_free(rmt_drawing *drawing);
+
+typedef struct {
+    ramet_token token;
+    bool is_end, is_last; /* It is an end token; it is that, or the last that the turn may draw. */
+    float logprob;        /* NaN unless the options ask for it. */
+    const ramet_token_value *top;
+} rmt_drawn;
+
+/* The published token at a position. */
+rmt_drawn rmt_drawing_at(const rmt_drawing *drawing, const ramet_model *model, size_t position);
+
+/* How many of the likeliest tokens are reported with each. */
+static inline size_t rmt_top_count(const ramet_generate_options *options) {
+    return options->logprobs > 0 ? (size_t)options->logprobs : 0;
+}
+
+#endif

@@ -1,0 +1,138 @@
+#include "engine/session_kv.h"
+
+#include "engine/scheduler.h"
+
+typedef struct {
+    uint64_t identity, tokens;
+} heading;
+
+/* All that decides the bytes of a page, given its tokens. The release stands for our arithmetic and the layouts. */
+static uint64_t identity_of(const ramet_engine *engine, rmt_page_key key) {
+    const rmt_cache *cache = &engine->cache;
+    const char *backend = engine->model->backend->name;
+    uint64_t facts[] = {engine->model->facts.identity,
+                        XXH3_64bits(backend, strlen(backend)),
+                        XXH3_64bits(RMT_VERSION, sizeof RMT_VERSION),
+                        cache->layout.full.dtype,
+                        cache->page_bytes,
+                        key.is_long};
+    return XXH3_64bits(facts, sizeof facts);
+}
+
+static size_t window_pages_of(const rmt_cache *cache, size_t tokens) {
+    return rmt_pages_for(tokens) - rmt_min(rmt_pages_for(tokens), rmt_cache_window_start(cache, tokens));
+}
+
+static size_t section_size(const rmt_cache *cache, size_t tokens) {
+    return sizeof(heading) + rmt_pages_for(tokens) * cache->page_bytes +
+           window_pages_of(cache, tokens) * cache->window_bytes + cache->layout.state_bytes;
+}
+
+static rmt_claim claim_for(const ramet_engine *engine, const rmt_session *session, const void *owner) {
+    const rmt_conversation *conversation = &session->conversation;
+    rmt_page_key key = rmt_session_key(engine, session, conversation->length);
+    return (rmt_claim){.tokens = conversation->tokens, .key = key, .owner = owner};
+}
+
+static void end_claim(ramet_engine *engine, rmt_claim *claim) {
+    rmt_claim_release(&engine->cache, claim);
+    rmt_claim_free(claim);
+    rmt_scheduler_notify(engine);
+}
+
+/* ---- Saving ---- */
+
+ramet_status rmt_kv_export_begin(ramet_engine *engine, const rmt_session *session, rmt_kv_export *out,
+                                 ramet_error *err) {
+    rmt_cache *cache = &engine->cache;
+    size_t length = session->conversation.length;
+    if (!length || engine->model->facts.worker_keeps_state) return RAMET_OK;
+    out->claim = claim_for(engine, session, out);
+    if (!(out->spare = rmt_aligned(rmt_max(cache->page_bytes, cache->window_bytes), 1))) return rmt_fail_memory(err);
+    /* A window or a state serves one position, and the session's logits come from running its last token. */
+    return rmt_claim_find(cache, &out->claim, &session->pages, length - rmt_cache_has_extras(cache), err);
+}
+
+/* The last page goes through `spare`, since its later slots may hold another session's KV. */
+static void write_pages(rmt_section_writer *writer, const rmt_kv_export *kv, const rmt_kv_format *format,
+                        const rmt_page_memory *memory, size_t first) {
+    size_t last = kv->claim.pages.count - 1, bytes = rmt_kv_page_bytes(format);
+    if (first > last) return;
+    rmt_kv_copy_page(format, kv->spare, memory->items[last], kv->claim.stored - last * RMT_PAGE_TOKENS);
+    for (size_t i = first; i <= last; i++) rmt_section_put(writer, i < last ? memory->items[i] : kv->spare, bytes);
+}
+
+void rmt_kv_export_write(const ramet_engine *engine, const rmt_kv_export *kv, rmt_section_writer *writer) {
+    const rmt_memory_layout *layout = &engine->cache.layout;
+    const rmt_claim *claim = &kv->claim;
+    if (!claim->stored) return;
+    rmt_section_begin(writer, RMT_KV_SECTION, section_size(&engine->cache, claim->stored));
+    rmt_section_put(writer, &(heading){identity_of(engine, claim->key), claim->stored}, sizeof(heading));
+    write_pages(writer, kv, &layout->full, &claim->memory, 0);
+    write_pages(writer, kv, &layout->window, &claim->window_memory, claim->first_window);
+    if (claim->state) rmt_section_put(writer, claim->state->memory, layout->state_bytes);
+    rmt_section_end(writer);
+}
+
+void rmt_kv_export_end(ramet_engine *engine, rmt_kv_export *kv) {
+    rmt_engine_lock(engine);
+    end_claim(engine, &kv->claim);
+    rmt_engine_unlock(engine);
+    rmt_free(kv->spare);
+}
+
+/* ---- Loading ---- */
+
+/* As many of a file's tokens as are worth loading. The start of a sequence is of no use without its window or state. */
+static size_t tokens_to_load(const rmt_cache *cache, size_t tokens) {
+    size_t room = cache->budget - rmt_min(cache->budget, cache->claimed);
+    if (rmt_cache_bytes_for(cache, tokens) <= room) return tokens;
+    return rmt_cache_has_extras(cache) ? 0 : room / rmt_cache_bytes_for(cache, 1) * RMT_PAGE_TOKENS;
+}
+
+/* Claims the pages as if one step were to leave them all at the claim's length. */
+static ramet_status claim_whole(rmt_cache *cache, rmt_claim *claim, ramet_error *err) {
+    RMT_TRY(rmt_claim_find(cache, claim, &(rmt_page_table){0}, claim->length, err));
+    if (claim->next == claim->length) return RAMET_OK;
+    claim->next = claim->length;
+    RMT_TRY(rmt_claim_reserve(cache, claim, err));
+    return rmt_claim_extend(cache, claim, claim->length) ? RAMET_OK : rmt_fail_memory(err);
+}
+
+static void copy_in(const rmt_cache *cache, const rmt_claim *claim, const heading *saved) {
+    const uint8_t *pages = (const uint8_t *)(saved + 1);
+    const uint8_t *windows = pages + rmt_pages_for(saved->tokens) * cache->page_bytes;
+    const uint8_t *state = windows + window_pages_of(cache, saved->tokens) * cache->window_bytes;
+    for (size_t i = claim->stored / RMT_PAGE_TOKENS; claim->stored < claim->length && i < claim->pages.count; i++) {
+        memcpy(claim->memory.items[i], pages + i * cache->page_bytes, cache->page_bytes);
+        if (i < claim->first_window) continue;
+        memcpy(claim->window_memory.items[i], windows + (i - claim->first_window) * cache->window_bytes,
+               cache->window_bytes);
+    }
+    if (claim->state && !claim->state->page) memcpy(claim->state->memory, state, cache->layout.state_bytes);
+}
+
+ramet_status rmt_kv_import(ramet_engine *engine, const rmt_section *section, rmt_session *session, ramet_error *err) {
+    rmt_cache *cache = &engine->cache;
+    const heading *saved = (const heading *)section->data;
+    rmt_claim claim = claim_for(engine, session, session);
+    if (section->size < sizeof *saved || saved->identity != identity_of(engine, claim.key)) return RAMET_OK;
+    if (!saved->tokens || saved->tokens > session->conversation.length ||
+        section->size != section_size(cache, saved->tokens))
+        return rmt_section_malformed(section, err);
+
+    rmt_engine_lock(engine);
+    claim.length = tokens_to_load(cache, saved->tokens);
+    ramet_status status = claim.length ? claim_whole(cache, &claim, err) : RAMET_ERR_BUSY;
+    if (status == RAMET_OK) {
+        rmt_engine_unlock(engine);
+        copy_in(cache, &claim, saved);
+        rmt_engine_lock(engine);
+        rmt_claim_advance(cache, &claim, claim.length, claim.length);
+        rmt_claim_anchor(&claim);
+        rmt_claim_hold(cache, &claim, &session->pages);
+    }
+    end_claim(engine, &claim);
+    rmt_engine_unlock(engine);
+    return status == RAMET_ERR_BUSY ? RAMET_OK : status;
+}
