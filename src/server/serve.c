@@ -1,6 +1,99 @@
-/* ramet serve. */
-#include "cli/commands.h"
+/* ramet serve: the server's life, from loading the models to draining after a signal. */
+#include "cli/output.h"
+#include "daemon.h"
+#include "grammars.h"
+#include "log.h"
+#include "metrics.h"
+#include "sessions/store.h"
+
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+enum { MOST_BODY_BYTES = 1 << 30 };
+
+/* A signal handler has no argument to find these through. */
+static sem_t stop_asked;
+static atomic_int stop_signal;
+
+static void on_stop(int number) {
+    stop_signal = number;
+    sem_post(&stop_asked);
+}
+
+static bool stop_comes_within(double seconds) {
+    double whole = 0, fraction = modf(seconds_now() + seconds, &whole);
+    struct timespec deadline = {(time_t)whole, (long)(fraction * 1e9)};
+    while (sem_clockwait(&stop_asked, CLOCK_MONOTONIC, &deadline) != 0)
+        if (errno != EINTR) return false;
+    return true;
+}
+
+static void announce(const http_server *server, const listener *bound) {
+    SCOPED(json) json_object *report = OBJECT({"url", string(bound->url)}, {"models", array()});
+    for (size_t i = 0; i < server->models.count; i++)
+        push(member(report, "models"), string(server->models.items[i].name));
+    if (!server->on_loopback && !server->tenants.keyed)
+        log_event(server, "unguarded", "whoever can reach this address can use it; --api-key guards it");
+    if (server->line->json) report_print(report, true);
+    else output_line(stdout, "listening on %s", bound->url);
+}
+
+/* Lets open requests finish, until the time is up or a second signal comes. */
+static void drain(http_server *server) {
+    server->draining = true;
+    log_event(server, "draining", "new requests are refused, and open ones may finish");
+    double deadline = seconds_now() + server->settings->drain_timeout;
+    while (server->open_exchanges && seconds_now() < deadline && !stop_comes_within(0.01)) {}
+}
+
+static ramet_status serve_until_stopped(http_server *server, listener *bound, ramet_error *err) {
+    struct sigaction stop = {.sa_handler = on_stop, .sa_flags = SA_RESTART}, interrupt;
+    sem_init(&stop_asked, 0, 0);
+    sigaction(SIGTERM, &stop, NULL);
+    sigaction(SIGINT, &stop, &interrupt);
+    signal(SIGPIPE, SIG_IGN); /* The reader of the log may go away. */
+    struct MHD_Daemon *daemon = NULL;
+    TRY(daemon_start(server, bound, &daemon, err));
+    announce(server, bound);
+    while (!stop_comes_within(store_tending_interval(server->store))) store_tend(server->store, false);
+    drain(server);
+    MHD_stop_daemon(daemon);
+    store_tend(server->store, true);
+    sigaction(SIGINT, &interrupt, NULL);
+    if (stop_signal == SIGINT) raise(SIGINT); /* For the exit status. */
+    return RAMET_OK;
+}
+
+/* A connection takes two descriptors, and the usual soft limit is 1,024. */
+static void allow_all_descriptors(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static void release_server(http_server *server) {
+    metrics_free(server->metrics);
+    grammars_free(server->grammars);
+    store_close(server->store);
+    models_close(&server->models);
+    tenants_close(&server->tenants);
+}
 
 ramet_status command_serve(const command_line *line, ramet_error *err) {
-    return fail(err, RAMET_ERR_UNSUPPORTED, "%s: the server has no routes yet", line->model);
+    const serve_settings *settings = &line->serve;
+    if (settings->max_body > MOST_BODY_BYTES) return fail(err, RAMET_ERR_ARGUMENT, "--max-body takes 1G at most");
+    if (settings->session_disk && !settings->session_dir)
+        return fail(err, RAMET_ERR_ARGUMENT, "--session-disk needs --session-dir");
+    allow_all_descriptors();
+    SCOPED(listener) listener bound = {.socket = -1};
+    SCOPED(server) http_server server = {.line = line, .settings = settings};
+    TRY(tenants_open(settings, &server.tenants, err));
+    TRY(listener_bind(settings, &bound, err));
+    TRY(store_open(&server, &server.store, err));
+    TRY(models_open(line, &server.models, err));
+    server.on_loopback = bound.on_loopback;
+    server.grammars = grammars_create();
+    server.metrics = metrics_create(server.models.count);
+    return serve_until_stopped(&server, &bound, err);
 }

@@ -1,0 +1,277 @@
+#include "answer.h"
+
+#include "dialects/dialect.h"
+#include "grammars.h"
+#include "routes.h"
+#include "transcript.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+static void release_answer(model_answer *answer) {
+    for (size_t i = 0; i < answer->count; i++) {
+        ramet_result_free(answer->results[i]);
+        release_session(&answer->sessions[i]);
+    }
+    free(answer->results);
+    free(answer->sessions);
+    free(answer->progress);
+    printbuf_free(answer->open_text);
+    release_copy(&answer->stored);
+}
+
+/* ---- Before the turns ---- */
+
+static ramet_status find_model(model_answer *answer, ramet_error *err) {
+    const model_request *request = answer->request;
+    const char *id = exchange_header(answer->exchange, "X-Session-Id");
+    TRY(models_find(&answer->exchange->server->models, request->model, MODEL_TO_GENERATE, &answer->model, err));
+    if (!id)
+        return request->append ? fail(err, RAMET_ERR_ARGUMENT, "'append' needs the header X-Session-Id") : RAMET_OK;
+    if (request->choices > 1 || length_of(request->prompts) > 1)
+        return fail(err, RAMET_ERR_ARGUMENT, "'%s' asks for several answers, and a session holds one; fork it for each",
+                    request->choices > 1 ? "n" : "prompt");
+    TRY(store_get(answer->exchange, SESSION_PREFIX, id, STORE_TO_CHANGE, &answer->stored, err));
+    if (request->model && answer->model != answer->stored.model)
+        return fail(err, RAMET_ERR_ARGUMENT, "'model' is not the session's, which is '%s'", answer->stored.model->name);
+    answer->model = answer->stored.model;
+    return RAMET_OK;
+}
+
+static ramet_status pose_prompt(const model_answer *answer, json_object *prompt, ramet_session session,
+                                ramet_error *err) {
+    bool append = answer->request->append;
+    if (!json_object_is_type(prompt, json_type_string)) {
+        SCOPED(heap) ramet_token *ids = tokens_of(prompt);
+        return (append ? ramet_session_append : ramet_session_replace)(session, ids, length_of(prompt), err);
+    }
+    const char *text = json_object_get_string(prompt);
+    size_t size = (size_t)json_object_get_string_len(prompt), count = 0;
+    if (append) return ramet_session_append_text(session, text, size, 0, err);
+    SCOPED(library) ramet_token *ids = NULL;
+    TRY(ramet_tokenizer_encode(answer->model->loaded.tokenizer, text, size, 0, &ids, &count, err));
+    TRY(ramet_session_replace(session, ids, count, err));
+    return count ? RAMET_OK : fail(err, RAMET_ERR_ARGUMENT, "'prompt' is empty, so there is nothing to continue");
+}
+
+static ramet_status open_sessions(model_answer *answer, size_t count, ramet_error *err) {
+    const model_request *request = answer->request;
+    ramet_session *sessions = answer->sessions = must(calloc(count, sizeof *sessions));
+    answer->progress = must(calloc(count, sizeof *answer->progress));
+    answer->results = must(calloc(count, sizeof *answer->results));
+    answer->count = count;
+    for (size_t i = 0; i < count; i += request->choices) {
+        if (answer->stored.reserved) TRY(ramet_session_fork(answer->stored.session, RAMET_AT_END, &sessions[i], err));
+        else
+            TRY(ramet_session_create(answer->model->loaded.engine, &answer->exchange->tenant->sessions, &sessions[i],
+                                     err));
+        if (request->prompts)
+            TRY(pose_prompt(answer, item_of(request->prompts, i / request->choices), sessions[i], err));
+        for (size_t k = 1; k < request->choices; k++)
+            TRY(ramet_session_fork(sessions[i], RAMET_AT_END, &sessions[i + k], err));
+    }
+    return RAMET_OK;
+}
+
+static ramet_status build_conversation(const model_answer *answer, ramet_messages **conversation, ramet_error *err) {
+    SCOPED(json) json_object *earlier = NULL;
+    if (answer->request->append) TRY(transcript_of_session(answer->sessions[0], &earlier, err));
+    return request_conversation(answer->request, earlier, conversation, err);
+}
+
+/* ---- The stream ---- */
+
+void answer_send(model_answer *answer, json_object *event) {
+    outlet_send(&answer->exchange->outlet, member_text(event, "type"), json_text(event));
+    json_object_put(event);
+    answer->events++;
+}
+
+/* Not before a turn has been accepted, so that a request that cannot run gets a plain error. */
+static void open_stream(model_answer *answer) {
+    if (answer->streaming || !answer->request->stream) return;
+    answer->streaming = true;
+    outlet_stream(&answer->exchange->outlet, answer->dialect->keep_alive);
+    answer->dialect->open(answer);
+}
+
+static void close_part(model_answer *answer) {
+    if (answer->open_text && answer->dialect->close_part) answer->dialect->close_part(answer, &answer->open_part);
+    printbuf_free(answer->open_text);
+    answer->open_text = NULL;
+}
+
+/* Keeps the open part whole, for a dialect that repeats it when it ends. */
+static void gather_piece(model_answer *answer, const ramet_part *piece) {
+    size_t id_size = piece->id ? strlen(piece->id) + 1 : 0, name_size = piece->name ? strlen(piece->name) + 1 : 0;
+    if (!answer->open_text) {
+        answer->open_text = buffer_create();
+        buffer_add(answer->open_text, piece->id, id_size);
+        buffer_add(answer->open_text, piece->name, name_size);
+    }
+    buffer_add(answer->open_text, piece->text, piece->text_size);
+    const char *kept = answer->open_text->buf;
+    size_t start = id_size + name_size;
+    answer->open_part = (ramet_part){piece->kind,    piece->index, kept,
+                                     kept + id_size, kept + start, (size_t)answer->open_text->bpos - start};
+}
+
+void stream_parts(model_answer *answer, const ramet_token_event *event) {
+    for (const ramet_part *piece = event->parts; piece != event->parts + event->part_count; piece++) {
+        bool begins = !answer->open_text || piece->index != answer->open_part.index;
+        if (begins) close_part(answer);
+        gather_piece(answer, piece);
+        if (begins) answer->dialect->open_part(answer, piece);
+        if (piece->text_size) answer->dialect->piece(answer, piece);
+    }
+}
+
+static bool on_prompt(void *user, const ramet_prompt_event *event) {
+    model_answer *answer = user;
+    if (!answer->streaming) answer->tokens.prompt = event->prompt_tokens;
+    open_stream(answer);
+    return !outlet_client_left(&answer->exchange->outlet);
+}
+
+static bool on_token(void *user, const ramet_token_event *event) {
+    model_answer *answer = user;
+    turn_progress *turn = &answer->progress[event->choice];
+    double now = seconds_now(), since = turn->tokens ? turn->last_token_at : answer->exchange->began;
+    metrics_time(answer->exchange->server, answer->model, turn->tokens ? LATENCY_NEXT_TOKEN : LATENCY_FIRST_TOKEN,
+                 now - since);
+    open_stream(answer);
+    if (answer->streaming) answer->dialect->token(answer, event);
+    turn->last_token_at = now;
+    turn->tokens++;
+    answer->tokens.reasoning += event->part_count && event->parts[0].kind == RAMET_PART_REASONING;
+    return !outlet_client_left(&answer->exchange->outlet);
+}
+
+/* ---- The turns ---- */
+
+static ramet_status run_turns(model_answer *answer, const ramet_messages *conversation, const ramet_grammar *grammar,
+                              ramet_error *err) {
+    ramet_generate_options options = answer->request->options;
+    options.grammar = grammar;
+    options.on_prompt = on_prompt;
+    options.on_token = on_token;
+    options.user = answer;
+    SCOPED(heap) ramet_outcome *outcomes = must(calloc(answer->count, sizeof *outcomes));
+    outlet *link = &answer->exchange->outlet;
+    outlet_watch(link, answer->sessions, answer->count);
+    ramet_status status =
+        conversation
+            ? ramet_batch_chat(answer->sessions, answer->count, conversation, &options, answer->results, outcomes, err)
+            : ramet_batch_generate(answer->sessions, answer->count, &options, answer->results, outcomes, err);
+    outlet_watch(link, NULL, 0);
+    for (size_t i = 0; status == RAMET_OK && i < answer->count; i++)
+        if ((status = outcomes[i].status) != RAMET_OK) *err = outcomes[i].error;
+    return status;
+}
+
+/* A prompt counts once, however many choices it has; and as cached as far as none of them computed it. */
+static void count_tokens(model_answer *answer) {
+    token_counts *tokens = &answer->tokens;
+    *tokens = (token_counts){.reasoning = tokens->reasoning};
+    for (size_t first = 0; first < answer->count; first += answer->request->choices) {
+        size_t cached = SIZE_MAX;
+        for (size_t i = first; i < first + answer->request->choices; i++) {
+            cached = MIN(cached, answer->results[i]->cached_tokens);
+            tokens->generated += answer->results[i]->token_count;
+            tokens->proposed += answer->results[i]->proposed_tokens;
+            tokens->accepted += answer->results[i]->accepted_tokens;
+        }
+        tokens->prompt += answer->results[first]->prompt_tokens;
+        tokens->cached += cached;
+    }
+    metrics_count_tokens(answer->exchange->server, answer->model, tokens);
+    put(answer->exchange->record, "prompt_tokens", integer(tokens->prompt));
+    put(answer->exchange->record, "cached_tokens", integer(tokens->cached));
+    put(answer->exchange->record, "generated_tokens", integer(tokens->generated));
+}
+
+/* In the words from which coding agents read how much they must drop. */
+static void word_overflow(const model_answer *answer, const ramet_messages *conversation, ramet_error *err) {
+    size_t count = 0, most = answer->model->loaded.info->context - 1;
+    if (request_count_tokens(answer->request, answer->model, conversation, &count, NULL) == RAMET_OK && count > most)
+        write_error(err, "%zu tokens > %zu maximum, in a context of %zu", count, most, most + 1);
+}
+
+static ramet_status generate(model_answer *answer, ramet_error *err) {
+    const model_request *request = answer->request;
+    http_exchange *exchange = answer->exchange;
+    SCOPED(place) queue_place place = {0};
+    SCOPED(messages) ramet_messages *conversation = NULL;
+    SCOPED(grammar) shared_grammar *grammar = NULL;
+    size_t count = request->choices * MAX(1, length_of(request->prompts));
+    if (!queue_enter(&exchange->server->tenants, exchange->tenant, count, &place))
+        return refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, "queue_full", err, "the queue is full; try again shortly");
+    TRY(open_sessions(answer, count, err));
+    if (!request->prompts) TRY(build_conversation(answer, &conversation, err));
+    if (request->grammar)
+        TRY(grammars_find(exchange, answer->model, request->grammar_kind, request->grammar, &grammar, err));
+    ramet_status status = run_turns(answer, conversation, grammar ? grammar->compiled : NULL, err);
+    if (status == RAMET_ERR_CONTEXT && conversation) word_overflow(answer, conversation, err);
+    if (status == RAMET_OK) count_tokens(answer);
+    if (!outlet_client_left(&exchange->outlet)) return status;
+    return fail(err, RAMET_ERR_CANCELLED, "the client has left");
+}
+
+/* ---- After the turns ---- */
+
+static ramet_status commit_turn(model_answer *answer, ramet_error *err) {
+    session_copy *stored = &answer->stored;
+    release_session(&stored->session);
+    TRY(ramet_session_fork(answer->sessions[0], RAMET_AT_END, &stored->session, err));
+    TRY(store_commit(stored, err));
+    if (!answer->streaming) reply_revision(stored);
+    return RAMET_OK;
+}
+
+json_object *answer_extras(const model_answer *answer) {
+    const ramet_result *first = answer->results[0];
+    json_object *extras = OBJECT(
+        {"seed", integer((uint64_t)first->seed)}, {"prefill_seconds", real(first->prefill_seconds)},
+        {"decode_tokens_per_second", real(first->decode_tokens_per_second)},
+        {"proposed_tokens", integer(answer->tokens.proposed)}, {"accepted_tokens", integer(answer->tokens.accepted)});
+    if (answer->stored.revision)
+        put(extras, "session",
+            OBJECT({"id", string(answer->stored.id.text)}, {"revision", integer(answer->stored.revision)},
+                   {"token_count", integer(first->prompt_tokens + first->token_count)}));
+    return extras;
+}
+
+static ramet_status run(model_answer *answer, ramet_error *err) {
+    TRY(find_model(answer, err));
+    put(answer->exchange->record, "model", string(answer->model->name));
+    TRY(generate(answer, err));
+    if (answer->dialect->remember) TRY(answer->dialect->remember(answer, err));
+    if (answer->stored.reserved) TRY(commit_turn(answer, err));
+    if (!answer->request->stream) {
+        reply_json(answer->exchange, answer->dialect->whole(answer));
+        return RAMET_OK;
+    }
+    open_stream(answer);
+    close_part(answer);
+    answer->dialect->close(answer);
+    return RAMET_OK;
+}
+
+ramet_status serve_answer(http_exchange *exchange, ramet_error *err) {
+    const dialect *spoken = exchange->route->dialect;
+    SCOPED(request) model_request request = {0};
+    TRY(request_read(exchange, &request, err));
+    SCOPED(answer)
+    model_answer answer = {.exchange = exchange,
+                           .dialect = spoken,
+                           .request = &request,
+                           .id = id_create(spoken->id_prefix, request.previous_id ? &request.previous : NULL),
+                           .created = (uint64_t)time(NULL)};
+    ramet_status status = run(&answer, err);
+    if (status == RAMET_ERR_CONTEXT && spoken->streams_overflow) open_stream(&answer);
+    if (status == RAMET_OK || !answer.streaming) return status;
+    release_copy(&answer.stored); /* Before the client hears of it, and sends the turn again. */
+    problem found = exchange_problem(exchange, status, err);
+    spoken->failure(&answer, &found);
+    return status;
+}

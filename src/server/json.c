@@ -1,0 +1,112 @@
+#include "json.h"
+
+#include <utf8proc.h>
+
+bool is_utf8(const char *bytes, size_t size) {
+    return utf8proc_decompose((const uint8_t *)bytes, (ssize_t)size, NULL, 0, 0) >= 0;
+}
+
+/* json-c spends some 800 bytes on "{}", so the size of a text says little about the memory that it will take. */
+static ramet_status check_extent(const char *text, size_t size, ramet_error *err) {
+    size_t containers = 0, values = 1;
+    bool quoted = false;
+    for (size_t at = 0; at < size; at++) {
+        if (text[at] == '"') quoted = !quoted;
+        else if (quoted) at += text[at] == '\\';
+        else if (text[at] == ',') values++;
+        else containers += text[at] == '{' || text[at] == '[';
+    }
+    if (containers > JSON_MOST_CONTAINERS)
+        return fail(err, RAMET_ERR_LIMIT, "the body has %zu objects and arrays; the limit is %d", containers,
+                    JSON_MOST_CONTAINERS);
+    if (values > JSON_MOST_VALUES)
+        return fail(err, RAMET_ERR_LIMIT, "the body has %zu values; the limit is %d", values, JSON_MOST_VALUES);
+    return RAMET_OK;
+}
+
+ramet_status json_read(const char *text, size_t size, json_object **out, ramet_error *err) {
+    TRY(check_extent(text, size, err));
+    if (!is_utf8(text, size)) return fail(err, RAMET_ERR_FORMAT, "the body is not UTF-8");
+    size_t mark = starts_with(text, "\uFEFF") ? strlen("\uFEFF") : 0; /* People send files as they saved them. */
+    json_tokener *parser = must(json_tokener_new_ex(JSON_MOST_DEPTH));
+    json_tokener_set_flags(parser, JSON_TOKENER_STRICT);
+    *out = json_tokener_parse_ex(parser, text + mark, (int)(size - mark + 1));
+    enum json_tokener_error error = json_tokener_get_error(parser);
+    size_t end = mark + json_tokener_get_parse_end(parser);
+    json_tokener_free(parser);
+    if (error == json_tokener_error_depth)
+        return fail(err, RAMET_ERR_LIMIT, "the body is nested deeper than the limit of %d", JSON_MOST_DEPTH);
+    if (error == json_tokener_success && end >= size) return RAMET_OK;
+    return fail(err, RAMET_ERR_FORMAT, "the body is not JSON: %s at byte %zu",
+                json_tokener_error_desc(error ? error : json_tokener_error_parse_unexpected), end);
+}
+
+json_object *json_reread(const char *text) {
+    json_tokener *parser = must(json_tokener_new_ex(8 * JSON_MOST_DEPTH));
+    json_object *value = json_tokener_parse_ex(parser, text, -1);
+    json_tokener_free(parser);
+    return value;
+}
+
+const char *json_text(json_object *value) {
+    return must((void *)json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE));
+}
+
+json_object *object(void) { return must(json_object_new_object()); }
+
+json_object *object_of(const json_member *members) {
+    json_object *made = object();
+    for (; members->key; members++) put(made, members->key, members->value);
+    return made;
+}
+
+json_object *array(void) { return must(json_object_new_array_ext(1)); }
+
+json_object *array_of(json_object *item) {
+    json_object *list = array();
+    push(list, item);
+    return list;
+}
+
+json_object *string(const char *text) { return text ? string_sized(text, strlen(text)) : NULL; }
+
+json_object *string_sized(const char *text, size_t size) {
+    return must(json_object_new_string_len(size ? text : "", (int)size));
+}
+
+json_object *integer(uint64_t value) { return must(json_object_new_uint64(value)); }
+json_object *boolean(bool value) { return must(json_object_new_boolean(value)); }
+json_object *share(json_object *value) { return json_object_get(value); }
+
+json_object *real(double value) {
+    SCOPED(heap) char *digits = format("%.9g", value);
+    return isfinite(value) ? must(json_object_new_double_s(value, digits)) : NULL;
+}
+
+json_object *put(json_object *container, const char *key, json_object *value) {
+    if (json_object_object_add(container, key, value) != 0) must(NULL);
+    return value;
+}
+
+json_object *push(json_object *list, json_object *value) {
+    if (json_object_array_add(list, value) != 0) must(NULL);
+    return value;
+}
+
+size_t length_of(const json_object *list) { return list ? json_object_array_length(list) : 0; }
+
+json_object *item_of(const json_object *list, size_t index) {
+    return index < length_of(list) ? json_object_array_get_idx(list, index) : NULL;
+}
+
+bool member_is(const json_object *container, const char *key, const char *text) {
+    const char *found = member_text(container, key);
+    return found && strcmp(found, text) == 0;
+}
+
+byte_buffer *buffer_create(void) { return must(printbuf_new()); }
+void release_buffer(byte_buffer **buffer) { printbuf_free(*buffer); }
+
+void buffer_add(byte_buffer *buffer, const char *bytes, size_t size) {
+    if (size && printbuf_memappend(buffer, bytes, (int)size) < 0) must(NULL);
+}

@@ -1,0 +1,1 @@
+document.getElementById("status").textContent = (await (await fetch("health")).json()).status;
