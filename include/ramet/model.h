@@ -50,9 +50,9 @@ typedef struct {
     uint64_t parameters;   /* With rotary tables; 0 where the backend does not tell. */
     uint64_t weight_bytes; /* In memory, as they run; on ONNX Runtime, on disk. */
     const char *path;      /* The file that the weights were found through. */
-    const char *format;    /* "safetensors" or "onnx". */
+    const char *format;    /* "safetensors", "onnx" or "gguf". */
     const char *architecture;
-    const char *weights; /* The type that most weights run in: "q4", "q8", "f16", "bf16" or "f32"; or "stored". */
+    const char *weights; /* The type that most weights run in: "q2" to "q8", "f16", "bf16" or "f32"; or "stored". */
     const char *backend;
     const char *isa; /* Of our kernels. */
 
@@ -68,7 +68,8 @@ RAMET_API const ramet_model_info *ramet_model_describe(const ramet_model *model)
 RAMET_API const ramet_tokenizer *ramet_model_tokenizer(const ramet_model *model);
 
 /* The file or folder that `model` stands for: itself if it exists, else the snapshot of a Hugging Face name in the
- * cache. RAMET_ERR_NOT_FOUND if there is none. Give *path to ramet_free. */
+ * cache. With :NAME after it, the one file there that has that name. RAMET_ERR_NOT_FOUND if there is none. Give *path
+ * to ramet_free. */
 RAMET_API ramet_status ramet_model_locate(const char *model, char **path, ramet_error *err);
 
 /* The Hugging Face cache folder, from HF_HUB_CACHE, HF_HOME, XDG_CACHE_HOME or HOME. Give *path to ramet_free. */

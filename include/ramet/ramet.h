@@ -2,6 +2,7 @@
 #ifndef RAMET_H
 #define RAMET_H
 
+#include "ramet/choice.h"
 #include "ramet/generate.h"
 #include "ramet/grammar.h"
 #include "ramet/model.h"

@@ -46,6 +46,9 @@ ramet_status ramet_engine_open(ramet_model *model, const ramet_engine_options *o
     RMT_REQUIRE(out, err);
     *out = NULL;
     RMT_REQUIRE(model, err);
+    if (model->facts.embedding_width)
+        return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "%s is an encoder: it gives embeddings, and cannot generate",
+                        model->info.path);
     ramet_engine_options given = RAMET_ENGINE_OPTIONS_INIT;
     RMT_TRY(rmt_options_copy(&given, sizeof given, options, err));
     if (given.threads > RMT_MAX_THREADS || given.workers > RMT_MAX_THREADS)

@@ -66,7 +66,7 @@ static ramet_status describe(ramet_model *model, const rmt_package *package, ram
         .parameters = model->facts.parameters,
         .weight_bytes = model->facts.weight_bytes,
         .path = rmt_arena_text(&model->arena, package->path, strlen(package->path)),
-        .format = package->format == RMT_FORMAT_ONNX ? "onnx" : "safetensors",
+        .format = rmt_format_name(package->format),
         .architecture = rmt_arena_text(&model->arena, package->architecture, strlen(package->architecture)),
         .weights = model->facts.weight_type,
         .backend = model->backend->name,
@@ -86,7 +86,7 @@ static ramet_status load(ramet_model *model, const char *name, ramet_model_optio
                          ramet_error *err) {
     RMT_TRY(resolve_options(model, options, err));
     RMT_TRY(rmt_package_open(name, model->backend->prefers, package, err));
-    RMT_TRY(rmt_chat_load(package->folder, &model->tokenizer, err));
+    RMT_TRY(rmt_chat_load(package->text, &model->tokenizer, err));
     RMT_TRY(model->backend->open(package, options, &model->weights, &model->facts, err));
     RMT_TRY(describe(model, package, err));
     return choose_context(model, package, options->context, err);

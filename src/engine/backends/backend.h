@@ -15,7 +15,8 @@ typedef struct rmt_worker rmt_worker;
 
 typedef struct {
     size_t vocabulary, layers;
-    size_t context; /* The most positions that the weights can serve; 0 if they set no bound. */
+    size_t embedding_width; /* Of an encoder, whose steps give that many floats for each token in place of logits. */
+    size_t context;         /* The most positions that the weights can serve; 0 if they set no bound. */
     uint64_t parameters, weight_bytes;
     const char *weight_type; /* Static. */
     uint64_t identity;       /* A hash of everything that decides the KV of given tokens, bar the KV's type. */

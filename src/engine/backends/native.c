@@ -56,6 +56,7 @@ static ramet_status open_weights(rmt_package *package, const ramet_model_options
     }
     *facts = (rmt_backend_facts){.vocabulary = program->vocabulary,
                                  .layers = program->layers,
+                                 .embedding_width = program->is_encoder ? program->hidden_width : 0,
                                  .context = program->context,
                                  .parameters = program->parameters,
                                  .weight_bytes = program->weight_bytes,
@@ -106,7 +107,7 @@ static ramet_status run(rmt_worker *worker, rmt_feed *feeds, size_t count, const
         }
     }
     rmt_executor_run(&worker->executor, &(rmt_batch){worker->sequences, count, worker->layout}, rows, wanted);
-    *logits = worker->executor.logits;
+    *logits = worker->executor.logits ? worker->executor.logits : worker->executor.hidden;
     return RAMET_OK;
 }
 
