@@ -171,7 +171,7 @@ static ramet_status explain_absence(const listing *files, ramet_error *err) {
                             "no weights in safetensors, ONNX or GGUF form; %s is in PyTorch's pickle format, which is "
                             "not supported",
                             files->paths[i]);
-    return rmt_fail(err, RAMET_ERR_NOT_FOUND, "no weights in safetensors, ONNX or GGUF form");
+    return rmt_fail(err, RAMET_ERR_NOT_FOUND, "no weights: neither model.safetensors nor an .onnx or .gguf file");
 }
 
 static ramet_status explain_checkpoints(const listing *files, size_t equals, ramet_error *err) {

@@ -13,6 +13,7 @@ import models
 import pytest
 from cli_helpers import Terminal, one_line, wait_until
 from filelock import FileLock
+from gguf_files import convert
 from mock_hub import NAME, MockHub, blob_name
 
 WEIGHTS = random.Random(0).randbytes(300_000)
@@ -117,6 +118,61 @@ def test_onnx_is_taken_for_onnx_runtime_or_where_there_is_nothing_else(hub, pull
     assert contents(graph.parents[2]) == {f"cpu/int4/{name}": data for name, data in package.items()}
 
 
+def test_a_name_chooses_among_onnx_files(hub, pull, failed_pull):
+    graph = pull(name=f"{NAME}:q4")
+    assert contents(graph.parents[1]) == SMALL | {"onnx/model_q4.onnx": b"other graph"}
+    assert "no ONNX or GGUF file is named 'q8'; the names are model, q4" in failed_pull(f"{NAME}:q8")
+
+
+PARTS = {f"Q8_0/m-Q8_0-0000{part}-of-00002.gguf": bytes(part) for part in (1, 2)}
+GGUF = PARTS | {"m-Q4_K_M.gguf": b"usual", "m-Q4_K_S.gguf": b"smaller", "mmproj-Q8_0.gguf": b"eyes", "README.md": b"#"}
+
+
+def test_a_repository_of_gguf_files_alone(hub, pull, failed_pull, ramet_cli):
+    hub.publish(GGUF)
+    assert contents(pull(name=f"{NAME}@main:q8_0").parents[1]) == PARTS
+    assert pull().name == "m-Q4_K_M.gguf"
+    assert hub.downloaded() == {*PARTS, "m-Q4_K_M.gguf"}
+    assert "the names are Q8_0, Q4_K_M, Q4_K_S" in failed_pull(f"{NAME}:Q4_K")
+    assert "needs weights in ONNX form" in one_line(ramet_cli("pull", NAME, "--backend", "ort", status=1))
+    listed = json.loads(ramet_cli("list", "--json").stdout)["models"]
+    assert [(entry["name"], entry["format"], entry["size_bytes"]) for entry in listed] == [
+        (f"{NAME}:Q8_0", "gguf", 3),
+        (f"{NAME}:Q4_K_M", "gguf", 5),
+    ]
+
+
+def test_a_gguf_model_runs_by_its_name(hub, ramet_cli, build, tiny_model, tmp_path):
+    hub.publish(GGUF | {"m-F32.gguf": convert(tiny_model).write(tmp_path / "m.gguf").read_bytes()})
+    for command in (["tokenize", "a root"], ["run", "a root", "--max-tokens", 4]):
+        wanted = ramet_cli(command[0], tiny_model, *command[1:]).stdout
+        assert ramet_cli(command[0], f"{NAME}:F32", *command[1:]).stdout == wanted
+    assert hub.downloaded() == {"m-F32.gguf"}
+    names = f"{NAME}:f32\n{NAME}:Q8_0\n"
+    answers = subprocess.check_output([build / "tests/package_driver"], input=names, text=True).splitlines()
+    assert json.loads(answers[0])["path"].endswith("m-F32.gguf")
+    assert "is not in the cache, and 'ramet pull' downloads it" in json.loads(answers[1])["error"]
+
+
+EMBEDDER = ["modules.json", "sentence_bert_config.json", "config_sentence_transformers.json", "1_Pooling/config.json"]
+
+
+@pytest.mark.parametrize(
+    "needed",
+    [
+        NEEDED | dict.fromkeys(EMBEDDER, b"{}"),
+        {"adapter_config.json": b"{}", "adapter_model.safetensors": WEIGHTS, "tokenizer_config.json": b"[]"},
+        {"config.json": b"{}", "model.safetensors": WEIGHTS},
+    ],
+    ids=["embedder", "adapter", "draft head"],
+)
+def test_other_kinds_of_repository(hub, pull, needed):
+    hub.publish(
+        needed | {"README.md": b"#", "checkpoint-9/config.json": b"{ }", "checkpoint-9/model.safetensors": b"x"}
+    )
+    assert contents(pull()) == needed
+
+
 def test_pull_moves_to_a_newer_revision_only_once_it_is_whole(hub, pull, failed_pull, cache):
     old = pull()
     commit = hub.publish(FILES | {"config.json": b"{ }"})
@@ -205,7 +261,7 @@ def test_what_the_hub_lacks_is_named(hub, failed_pull, cache):
     assert "owner/other: not found" in failed_pull("owner/other")
     assert "no such revision" in failed_pull(f"{NAME}@v9")
     hub.publish(SMALL | {"pytorch_model.bin": b"pickle"})
-    assert "no weights in safetensors or ONNX" in failed_pull()
+    assert "no weights in safetensors, ONNX or GGUF" in failed_pull()
     hub.publish({"model.safetensors": WEIGHTS})
     assert "no tokenizer.json" in failed_pull()
     hub.close()
@@ -241,7 +297,7 @@ def test_names_from_the_hub_stay_inside_the_cache(hub, failed_pull, tmp_path, fa
     assert not list(tmp_path.rglob("outside*"))
 
 
-@pytest.mark.parametrize("name", ["model", "a/b/c", "../model", "owner/..", f"{NAME}@../../x", f"{NAME}@"])
+@pytest.mark.parametrize("name", ["model", "a/b/c", "../model", "owner/..", f"{NAME}@../../x", f"{NAME}@", f"{NAME}:"])
 def test_a_malformed_name_is_a_wrong_call(hub, ramet_cli, name):
     assert "not a name" in one_line(ramet_cli("pull", name, status=2))
     assert not hub.requests

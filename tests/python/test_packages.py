@@ -1,6 +1,7 @@
 """Which file a folder stands for, and what its configs say."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -64,6 +65,71 @@ def test_an_export_in_a_subfolder_uses_the_configs_above_it(read_package, checkp
     shutil.copytree(package, checkpoint / "onnx", ignore=shutil.ignore_patterns("*.json"))
     want = {"folder": str(checkpoint), "end_tokens": [2]}
     assert read_package(checkpoint / "onnx/model.onnx").items() >= want.items()
+    (checkpoint / "model.safetensors").unlink()
+    assert read_package(checkpoint) == read_package(checkpoint / "onnx/model.onnx")
+
+
+OPTIMUM = [
+    f"onnx/{name}.onnx" for name in ("model", "model_q4", "model_q4f16", "model_fp16", "decoder_model_merged_q4")
+]
+OLDER_OPTIMUM = ["decoder_model.onnx", "decoder_model_merged.onnx", "decoder_with_past_model.onnx"]
+QUANTS = [f"m-1.7b.{name}.gguf" for name in ("BF16", "F16", "Q4_K_M", "Q4_K_S", "Q8_0", "UD-Q8_0")]
+DEVICES = ["cpu/int4-block-32/m.onnx", "cpu/int4-level-4/m.onnx", "cuda/int4/m.onnx"]
+
+
+@pytest.fixture
+def choose(read_package, tmp_path):
+    """Gives the message for a folder of empty files. If one was chosen, it starts with that file's path."""
+
+    def run(files, suffix):
+        folder = tmp_path / "modèles: 2"
+        for name in files:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).touch()
+        return read_package(f"{folder}{suffix}")["error"].removeprefix(str(folder))
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("files", "suffix", "chosen"),
+    [
+        (OPTIMUM, "", "onnx/model.onnx"),
+        (OPTIMUM, ":q4", "onnx/model_q4.onnx"),
+        (OPTIMUM, ":merged_q4", "onnx/decoder_model_merged_q4.onnx"),
+        (OPTIMUM, ":onnx/model_fp16.onnx", "onnx/model_fp16.onnx"),
+        (OLDER_OPTIMUM, "", "decoder_model_merged.onnx"),
+        (OLDER_OPTIMUM, ":decoder_model", "decoder_model.onnx"),
+        (QUANTS, "", "m-1.7b.Q4_K_M.gguf"),
+        (QUANTS, ":f16", "m-1.7b.F16.gguf"),
+        (QUANTS, ":UD-Q8_0", "m-1.7b.UD-Q8_0.gguf"),
+        (DEVICES, ":int4-level-4", "cpu/int4-level-4/m.onnx"),
+        (DEVICES, ":cuda", "cuda/int4/m.onnx"),
+        (["m.gguf", "mmproj-m.gguf", "m.imatrix.gguf"], "", "m.gguf"),
+        (["model.safetensors", *OPTIMUM, *QUANTS], "", "model.safetensors"),
+        (["model.safetensors", *OPTIMUM, *QUANTS], ":Q4_K_S", "m-1.7b.Q4_K_S.gguf"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_one_of_several_files_is_chosen(choose, files, suffix, chosen):
+    assert choose(files, suffix).startswith(f"/{chosen}: ")
+
+
+@pytest.mark.parametrize(
+    ("files", "suffix", "cause"),
+    [
+        (OPTIMUM[1:], "", "holds 4 models; choose one by adding :NAME"),
+        (QUANTS, ":Q8_0", "'Q8_0' fits 2 files"),
+        (QUANTS, ":Q4_K", "no ONNX or GGUF file is named 'Q4_K'"),
+        (DEVICES, "", "holds 3 models"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_in_doubt_the_message_lists_a_name_for_each_file(choose, files, suffix, cause):
+    message = choose(files, suffix)
+    assert cause in message
+    names = re.split("one of |the names are ", message)[1].split(", ")
+    assert sorted(choose(files, f":{name}").split(": ")[0] for name in names) == sorted(f"/{file}" for file in files)
 
 
 def test_a_folder_of_links_finds_external_data_beside_the_links(read_package, package, tmp_path):
