@@ -77,7 +77,7 @@ typedef bool (*ramet_prompt_fn)(void *user, const ramet_prompt_event *event);
  * top-p, min-p and typical-p, in that order. */
 typedef struct {
     uint32_t struct_size;
-    uint32_t flags;     /* RAMET_GENERATE_*, and for chat RAMET_TEXT_ALLOW_CONTROL. */
+    uint32_t flags;     /* RAMET_GENERATE_*, and for chat RAMET_TEXT_ALLOW_CONTROL and RAMET_TEXT_CONTINUE. */
     int64_t max_tokens; /* Unset: until an end token, a stop string, or the end of the context or of the KV budget. */
     int64_t seed;       /* Unset: a new one, which the result reports. */
     int32_t top_k;      /* 0: off. */
@@ -89,7 +89,7 @@ typedef struct {
     int32_t priority;                    /* Higher runs first, and takes the KV memory of lower ones if it must. */
     const ramet_token_value *logit_bias; /* -INFINITY bans a token. */
     size_t logit_bias_count;
-    const char *const *stop;
+    const char *const *stop; /* They end the text, and do not apply to reasoning or calls. */
     size_t stop_count;
     ramet_token_fn on_token;
     void *user;
@@ -139,6 +139,7 @@ typedef struct {
     const ramet_part *parts;
     size_t part_count;
     size_t proposed_tokens, accepted_tokens; /* By speculation. */
+    size_t reasoning_tokens;                 /* Of token_count, with the markers. */
 } ramet_result;
 
 RAMET_API void ramet_result_free(ramet_result *result); /* Accepts NULL. */

@@ -169,7 +169,7 @@ class ramet_result(Structure):
         ("prompt_top_logprobs", POINTER(ramet_token_value)),
         ("stop", c_char_p),
         ("parts", POINTER(ramet_part)),
-        *_each(c_size_t, "part_count proposed_tokens accepted_tokens"),
+        *_each(c_size_t, "part_count proposed_tokens accepted_tokens reasoning_tokens"),
     )
 
 

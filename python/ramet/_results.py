@@ -65,6 +65,7 @@ class Result:
     cached_tokens: int
     proposed_tokens: int
     accepted_tokens: int
+    reasoning_tokens: int
     seed: int
     prefill_seconds: float
     decode_seconds: float
@@ -148,6 +149,7 @@ def take_result(pointer: Any, options: _abi.ramet_generate_options) -> Result:
             cached_tokens=result.cached_tokens,
             proposed_tokens=result.proposed_tokens,
             accepted_tokens=result.accepted_tokens,
+            reasoning_tokens=result.reasoning_tokens,
             seed=result.seed,
             prefill_seconds=result.prefill_seconds,
             decode_seconds=result.decode_seconds,

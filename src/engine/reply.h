@@ -1,10 +1,10 @@
-/* The half of a generating turn that runs on its caller's thread: the answer's text, where it stops, what may be
+/* The half of a generating turn that runs on its caller's thread: the answer's parts, where it stops, what may be
  * streamed, and the result at the end. */
 #ifndef RMT_ENGINE_REPLY_H
 #define RMT_ENGINE_REPLY_H
 
 #include "engine/drawing.h"
-#include "text/stop.h"
+#include "text/parts/answer.h"
 
 typedef struct {
     const ramet_model *model;
@@ -14,11 +14,8 @@ typedef struct {
 
     const ramet_grammar *grammar; /* That the tokens must follow, or NULL. */
     const char *finish_reason;    /* NULL while it goes on. */
-    rmt_decoder *decoder;
-    rmt_stop_scanner *stops;
+    rmt_answer answer;
     rmt_tokens tokens;
-    rmt_bytes text;
-    size_t settled; /* How much of the text is certain, and has been streamed. */
     RMT_VECTOR(float) logprobs;
     RMT_VECTOR(ramet_token_value) top_logprobs;
     double first_token, last_token;
@@ -36,7 +33,8 @@ ramet_status rmt_reply_deliver(rmt_reply *reply, const rmt_drawn *drawn, ramet_e
 /* Ends the reply where it is. Text that was held back goes into the result, though no event had it. */
 ramet_status rmt_reply_cancel(rmt_reply *reply, ramet_error *err);
 
-/* Adds a reply that has ended to a conversation, as the assistant's message. */
+/* Adds a reply that has ended to a conversation, as the assistant's message; or to its last message, if the turn
+ * continued that. */
 ramet_status rmt_reply_record(const rmt_reply *reply, ramet_messages *messages, ramet_error *err);
 
 /* Moves the reply's contents into a result, which says nothing of the prompt yet. NULL without memory. */

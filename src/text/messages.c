@@ -107,6 +107,27 @@ ramet_status ramet_messages_add(ramet_messages *messages, const char *role, cons
     return rmt_messages_add(messages, role, content, strlen(content), err);
 }
 
+/* The content, or the text of its last part that has one. NULL if there is none. */
+static json_object *last_text(const json_object *message) {
+    json_object *content = rmt_json_get(message, "content"), *text = content;
+    if (json_object_is_type(content, json_type_array))
+        for (size_t i = json_object_array_length(content); i-- && !json_object_is_type(text, json_type_string);)
+            text = rmt_json_get(json_object_array_get_idx(content, i), "text");
+    return json_object_is_type(text, json_type_string) ? text : NULL;
+}
+
+ramet_status rmt_messages_extend(ramet_messages *messages, const char *more, size_t size, ramet_error *err) {
+    size_t count = ramet_messages_count(messages);
+    json_object *text = count ? last_text(json_object_array_get_idx(messages->list, count - 1)) : NULL;
+    if (!text) return rmt_fail(err, RAMET_ERR_ARGUMENT, "the conversation ends in no text to continue");
+    rmt_bytes longer = {0};
+    bool ok = rmt_bytes_append(&longer, json_object_get_string(text), (size_t)json_object_get_string_len(text)) &&
+              rmt_bytes_append(&longer, more, size) &&
+              json_object_set_string_len(text, longer.items, (int)longer.count);
+    rmt_free(longer.items);
+    return ok ? RAMET_OK : rmt_fail_memory(err);
+}
+
 size_t ramet_messages_count(const ramet_messages *messages) {
     return messages ? json_object_array_length(messages->list) : 0;
 }

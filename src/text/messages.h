@@ -12,6 +12,9 @@ struct ramet_messages {
     json_object *variables; /* An object, or NULL. */
 };
 
+/* Adds to the text that the last message ends in. RAMET_ERR_ARGUMENT if there is none. */
+ramet_status rmt_messages_extend(ramet_messages *messages, const char *more, size_t size, ramet_error *err);
+
 /* A message's "tool_calls" if that is an array, else NULL. */
 json_object *rmt_messages_calls(const ramet_messages *messages, size_t index);
 

@@ -9,27 +9,6 @@
 static const char mark[] = "RAMET_OPEN_TURN "; /* Its space tells whether the template trims. */
 enum { MARK_SIZE = sizeof mark - 1, TRIMMED_SIZE = MARK_SIZE - 1 };
 
-/* The content, or the text of its last part that has one. NULL if there is none. */
-static json_object *last_text(const json_object *message) {
-    json_object *content = rmt_json_get(message, "content"), *text = content;
-    if (json_object_is_type(content, json_type_array))
-        for (size_t i = json_object_array_length(content); i-- && !json_object_is_type(text, json_type_string);)
-            text = rmt_json_get(json_object_array_get_idx(content, i), "text");
-    return json_object_is_type(text, json_type_string) ? text : NULL;
-}
-
-static ramet_status add_mark(ramet_messages *messages, ramet_error *err) {
-    size_t count = ramet_messages_count(messages);
-    json_object *text = count ? last_text(json_object_array_get_idx(messages->list, count - 1)) : NULL;
-    if (!text) return rmt_fail(err, RAMET_ERR_ARGUMENT, "the conversation ends in no text to continue");
-    rmt_bytes marked = {0};
-    bool ok = rmt_bytes_append(&marked, json_object_get_string(text), (size_t)json_object_get_string_len(text)) &&
-              rmt_bytes_append(&marked, mark, MARK_SIZE) &&
-              json_object_set_string_len(text, marked.items, (int)marked.count);
-    rmt_free(marked.items);
-    return ok ? RAMET_OK : rmt_fail_memory(err);
-}
-
 static ramet_status cut_at_mark(rmt_jinja_output *output, ramet_error *err) {
     char *text = output->text.items;
     size_t end = output->text.count;
@@ -52,7 +31,7 @@ ramet_status rmt_template_render_open(const rmt_template *template, const ramet_
     RMT_TRY(rmt_messages_copy(messages, ramet_messages_count(messages), &copy, err));
     ramet_messages marked = *messages;
     marked.list = copy->list;
-    ramet_status status = add_mark(&marked, err);
+    ramet_status status = rmt_messages_extend(&marked, mark, MARK_SIZE, err);
     if (status == RAMET_OK) status = rmt_template_render(template, &marked, false, output, err);
     ramet_messages_free(copy);
     return status == RAMET_OK ? cut_at_mark(output, err) : status;

@@ -89,7 +89,8 @@ static ramet_status record(const rmt_answer *answer, json_object *reply, ramet_e
     ramet_messages *messages = NULL;
     char *json = NULL;
     RMT_TRY(ramet_messages_create(&messages, err));
-    ramet_status status = rmt_parts_record(&answer->parts, messages, err);
+    ramet_status status = ramet_messages_add(messages, "assistant", "", err);
+    if (status == RAMET_OK) status = rmt_parts_record(&answer->parts, messages, err);
     if (status == RAMET_OK) status = ramet_messages_json(messages, &json, err);
     add_word(reply, "messages", json);
     ramet_free(json);

@@ -28,7 +28,8 @@ ramet_status rmt_answer_open(rmt_answer *answer, const rmt_question *question, r
                             question->prompt_size, err));
     uint64_t seed = answer->syntax.tools.count ? seed_for_ids(question) : 0;
     answer->scanner = rmt_scanner_start(&answer->syntax, &answer->parts, seed);
-    answer->decoder = rmt_decoder_create(rmt_chat_tokenizer(question->tokenizer), true, !question->messages);
+    answer->decoder =
+        rmt_decoder_create(rmt_chat_tokenizer(question->tokenizer), true, rmt_question_continues(question));
     bool stored =
         answer->decoder && rmt_bytes_append(&answer->written, "", 0) && rmt_bytes_append(&answer->parts.text, "", 0);
     return stored ? RAMET_OK : rmt_fail_memory(err);

@@ -27,6 +27,11 @@ typedef struct {
     size_t prompt_size;
 } rmt_question;
 
+/* Whether the answer goes on with a text, so that its first token keeps a leading space. */
+static inline bool rmt_question_continues(const rmt_question *question) {
+    return !question->messages || (question->options->flags & RAMET_TEXT_CONTINUE);
+}
+
 /* Fills a zeroed `answer`, which you free also after a failure. */
 ramet_status rmt_answer_open(rmt_answer *answer, const rmt_question *question, ramet_error *err);
 void rmt_answer_free(rmt_answer *answer);

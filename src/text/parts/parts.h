@@ -46,7 +46,8 @@ ramet_part rmt_parts_view(const rmt_parts *parts, size_t index, size_t from);
 /* A copy of them all in one allocation, or NULL without memory. */
 ramet_part *rmt_parts_copy(const rmt_parts *parts);
 
-/* Adds them to a conversation as the assistant's message, in OpenAI's form. A call that is not whole is left out. */
+/* Adds them to a conversation's last message, in OpenAI's form. A call that is not whole is left out. After a failure
+ * the message may have some of them. */
 ramet_status rmt_parts_record(const rmt_parts *parts, ramet_messages *messages, ramet_error *err);
 
 #endif

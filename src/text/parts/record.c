@@ -35,10 +35,11 @@ static bool add_call(json_object *message, const rmt_part *part) {
 }
 
 ramet_status rmt_parts_record(const rmt_parts *parts, ramet_messages *messages, ramet_error *err) {
-    json_object *message = push_object(messages->list);
+    RMT_TRY(rmt_messages_extend(messages, parts->text.items, parts->text.count, err));
+    json_object *message = json_object_array_get_idx(messages->list, ramet_messages_count(messages) - 1);
+    const char *earlier = rmt_json_text(message, "reasoning_content");
     rmt_bytes reasoning = {0};
-    bool stored =
-        add_word(message, "role", "assistant") && add_text(message, "content", parts->text.items, parts->text.count);
+    bool stored = !earlier || rmt_bytes_append(&reasoning, earlier, strlen(earlier));
     for (size_t i = 0; stored && i < parts->list.count; i++) {
         const rmt_part *part = &parts->list.items[i];
         if (part->kind == RAMET_PART_REASONING) stored = rmt_bytes_append(&reasoning, part->text.items, part->settled);
@@ -46,6 +47,5 @@ ramet_status rmt_parts_record(const rmt_parts *parts, ramet_messages *messages, 
     }
     if (stored && reasoning.count) stored = add_text(message, "reasoning_content", reasoning.items, reasoning.count);
     rmt_free(reasoning.items);
-    if (!stored && message) ramet_messages_truncate(messages, ramet_messages_count(messages) - 1);
     return stored ? RAMET_OK : rmt_fail_memory(err);
 }
