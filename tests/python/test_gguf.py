@@ -1,4 +1,4 @@
-"""GGUF files, against the checkpoints that they were made from and against the `gguf` package's reading of each type."""
+"""GGUF files, against the checkpoints that they were made from and the `gguf` package's reading of each type."""
 
 import json
 import random
@@ -15,7 +15,8 @@ from cli_helpers import one_line
 from gguf_files import convert, random_blocks
 from oracles import mean_kl, worst_error
 
-TYPES = "F32 F16 BF16 Q8_0 Q4_0 Q4_1 Q5_0 Q5_1 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL IQ4_XS MXFP4".split()
+K_TYPES = [f"Q{bits}_K" for bits in range(2, 7)]
+TYPES = ["F32", "F16", "BF16", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1", *K_TYPES, "IQ4_NL", "IQ4_XS", "MXFP4"]
 
 # Rows of the table of families, less the settings that GGUF has no place for.
 ROWS = {
