@@ -98,7 +98,7 @@ typedef struct {
 /* The positions that the rows of the sequence from `first` to `last` see between them. */
 static span seen_by(const sequence_job *job, size_t first, size_t last) {
     size_t position = job->sequence.position, window = job->how->window ? job->how->window : SIZE_MAX / 2;
-    size_t begin = position + first + 1 > window ? position + first + 1 - window : 0;
+    size_t begin = rmt_max(position + first + 1, job->sequence.first + window) - window;
     return (span){begin, job->how->is_bidirectional ? rmt_min(job->sequence.rows, last + window) : position + last + 1};
 }
 

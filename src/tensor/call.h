@@ -6,12 +6,20 @@
 #include "kernels/kv.h"
 #include "tensor/graph.h"
 
+typedef struct {
+    uint8_t *data;
+    size_t stride; /* In bytes; 0 for a vector that serves every row. */
+} rmt_operand;
+
+static inline void *rmt_row(rmt_operand operand, size_t row) { return operand.data + row * operand.stride; }
+
 /* A ragged batch is the new rows of several sequences, one sequence after another. Only attention and recurrent layers
  * tell them apart. */
 typedef struct {
     size_t rows;
     size_t position; /* Of its first row. */
     size_t stored;   /* Positions before this already have their KV in the pages, which may be shared. */
+    size_t first;    /* Positions before this hold nothing, and are not attended to. At most `position`. */
     uint8_t *const *pages;
     uint8_t *const *window_pages; /* Indexed as `pages`. Those that no row's window reaches may be NULL. */
 
@@ -19,6 +27,8 @@ typedef struct {
      * first `settled` rows. The others are tentative, and leave no trace in it. */
     uint8_t *state;
     size_t settled;
+
+    rmt_operand given; /* Float rows from the caller, one for each of its own, if the program takes any. */
 } rmt_sequence;
 
 typedef struct {
@@ -31,13 +41,6 @@ typedef struct {
 struct rmt_limits {
     size_t rows, context, threads;
 };
-
-typedef struct {
-    uint8_t *data;
-    size_t stride; /* In bytes; 0 for a vector that serves every row. */
-} rmt_operand;
-
-static inline void *rmt_row(rmt_operand operand, size_t row) { return operand.data + row * operand.stride; }
 
 struct rmt_call {
     const rmt_node *node;

@@ -12,6 +12,8 @@
  *   input                      i32 [rows]: attributes.input says which
  *   constant                   [rows, depth] as attributes.stored describes it; a vector has one row
  *   slice(x)                   a range of each row
+ *   given                      the range attributes.slice of the rows that the caller hands in
+ *   join(a, b, ...)            rows side by side
  *   gather_rows(table, ids)    rows of a constant
  *   linear(x, weights)         x times the transpose of a constant
  *   add(a, b), mul(a, b)       either side may be a vector, which serves every row

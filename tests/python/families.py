@@ -1,4 +1,4 @@
-"""The table of families that test_families.py checks: a tiny random model for each row, and transformers' logits for it.
+"""The table of families that test_families.py checks: for each row a tiny random model, and transformers' logits.
 
 The rows of a kind of family are `ROWS` in a file families_KIND.py. Each model is cached with its logits, so a run that
 finds them made imports no torch.

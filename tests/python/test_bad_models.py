@@ -156,8 +156,8 @@ def test_a_safetensors_entry_that_is_wrong(copy, refused, changes, cause):
     [
         ([], ["no weights"]),
         (["pytorch_model.bin"], ["pytorch_model.bin", "not supported"]),
-        (["tiny-q4.gguf"], ["tiny-q4.gguf", "GGUF", "not supported"]),
-        (["model.onnx", "model_q4.onnx"], ["2 models", "model.onnx, model_q4.onnx"]),
+        (["tiny-q4.gguf"], ["tiny-q4.gguf", "cut short"]),
+        (["model_fp16.onnx", "model_q4.onnx"], ["2 models", ":NAME", "fp16, q4"]),
     ],
     ids=str,
 )
