@@ -1,6 +1,6 @@
 /* From an ONNX file to our graph. The walk starts at the logits and follows only the inputs whose values an operator
  * needs, so it never meets the arithmetic on masks and lengths, nor whatever feeds the model's other outputs. */
-#include "formats/onnx/importer.h"
+#include "formats/onnx/groups.h"
 #include "formats/readers.h"
 
 #include <stdlib.h>
@@ -144,6 +144,19 @@ static ramet_status import_value(importer *im, const char *name, rmt_onnx_value 
     return request(im, name, value, err);
 }
 
+static const rmt_onnx_node *producer_of(const void *im, const char *name) {
+    const definition *found = find(im, name);
+    return found ? found->producer : NULL;
+}
+
+/* The name of a decoder's logits, or else of an encoder's rows. */
+static const char *output_name(const importer *im, bool *is_encoder) {
+    const char *logits = interface_name(im, "outputs", "logits");
+    const char *rows = find(im, "token_embeddings") ? "token_embeddings" : "last_hidden_state";
+    *is_encoder = !find(im, logits) && find(im, rows);
+    return *is_encoder ? rows : logits;
+}
+
 static ramet_status import_model(importer *im, const rmt_file *file, ramet_error *err) {
     RMT_TRY(rmt_onnx_model_read(file, &im->model, err));
     RMT_TRY(index_names(im, err));
@@ -152,12 +165,15 @@ static ramet_status import_model(importer *im, const rmt_file *file, ramet_error
     bind_input(im, "position_ids", RMT_INPUT_POSITIONS);
     RMT_TRY(im->graph->status);
 
-    const char *name = interface_name(im, "outputs", "logits");
+    bool is_encoder = false;
+    const char *name = output_name(im, &is_encoder);
+    RMT_TRY(rmt_onnx_fuse_groups(&im->model, &(rmt_onnx_edges){producer_of, im}, is_encoder, err));
     rmt_onnx_value logits = {0};
     if (find(im, name)) RMT_TRY(import_value(im, name, &logits, err));
     if (logits.kind != RMT_ONNX_ROWS)
         return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "not a decoder: it computes no '%.100s' from its tokens", name);
     im->graph->output = logits.node;
+    if (is_encoder) im->graph->hidden = logits.node;
     return RAMET_OK;
 }
 

@@ -1,5 +1,5 @@
 /* The ONNX operators that we import. */
-#include "formats/onnx/importer.h"
+#include "formats/onnx/groups.h"
 
 static const rmt_onnx_operator operators[] = {
     {"", "Add", "vv", rmt_import_add},
@@ -28,5 +28,5 @@ const rmt_onnx_operator *rmt_onnx_operator_of(const rmt_onnx_node *node) {
     for (size_t i = 0; i < RMT_COUNT(operators); i++)
         if (strcmp(node->type, operators[i].type) == 0 && strcmp(node->domain, operators[i].domain) == 0)
             return &operators[i];
-    return NULL;
+    return rmt_onnx_group_operator(node);
 }
