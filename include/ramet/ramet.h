@@ -3,6 +3,7 @@
 #define RAMET_H
 
 #include "ramet/choice.h"
+#include "ramet/embed.h"
 #include "ramet/generate.h"
 #include "ramet/grammar.h"
 #include "ramet/model.h"

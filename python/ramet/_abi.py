@@ -66,6 +66,25 @@ class ramet_model_info(Structure):
     )
 
 
+class ramet_embedder_options(Structure):
+    _fields_ = (*_each(c_uint32, "struct_size threads"), ("chunk", c_uint64))
+
+
+class ramet_embed_input(Structure):
+    _fields_ = (("text", c_char_p), ("ids", c_void_p), ("size", c_size_t))
+
+
+class ramet_embed_options(Structure):
+    _fields_ = (
+        *_each(c_uint32, "struct_size dimensions"),
+        ("normalize", c_int32),
+        ("truncate", c_uint32),
+        *_each(c_char_p, "pooling prompt_name prompt"),
+        ("progress", ramet_progress_fn),
+        ("progress_user", c_void_p),
+    )
+
+
 class ramet_engine_options(Structure):
     _fields_ = (*_each(c_uint32, "struct_size threads workers chunk"), ("kv_memory", c_uint64), ("kv", c_char_p))
 
@@ -191,6 +210,8 @@ PLAIN: dict[str, tuple[Any, ...]] = {
     "ramet_model_close": (None, _P),
     "ramet_model_describe": (POINTER(ramet_model_info), _P),
     "ramet_model_tokenizer": (_P, _P),
+    "ramet_model_embedding_width": (c_size_t, _P),
+    "ramet_embedder_close": (None, _P),
     "ramet_engine_close": (None, _P),
     "ramet_result_free": (None, _P),
 }
@@ -205,6 +226,8 @@ FALLIBLE: dict[str, tuple[Any, ...]] = {
     "ramet_tokenizer_piece": (_P, c_int32, _P, _P),
     "ramet_tokenizer_render": (_P, _P, c_uint32, _P, _P, _P, _P),
     "ramet_model_open": (_P, _P, _P),
+    "ramet_embedder_open": (_P, _P, _P),
+    "ramet_embed": (_P, _P, c_size_t, _P, _P, _P),
     "ramet_engine_open": (_P, _P, _P),
     "ramet_engine_get_stats": (_P, _P),
     "ramet_session_create": (_P, _P, _P),

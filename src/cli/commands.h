@@ -30,10 +30,16 @@ typedef struct {
     struct {
         uint32_t prompt, generate, depth, streams;
     } bench;
+    struct {
+        ramet_embed_options options;
+        const char *normalize;
+        bool truncate;
+    } embed;
     serve_settings serve;
 } command_line;
 
 ramet_status command_run(const command_line *line, ramet_error *err);
+ramet_status command_embed(const command_line *line, ramet_error *err);
 ramet_status command_tokenize(const command_line *line, ramet_error *err);
 ramet_status command_score(const command_line *line, ramet_error *err);
 ramet_status command_bench(const command_line *line, ramet_error *err);

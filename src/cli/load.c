@@ -8,7 +8,7 @@ fetch_need weights_needed(const command_line *line) {
     return line->loading.backend && strcmp(line->loading.backend, "ort") == 0 ? FETCH_ONNX : FETCH_WEIGHTS;
 }
 
-ramet_status load_model(const command_line *line, loaded_model *loaded, ramet_error *err) {
+ramet_status load_model_for(load_purpose purpose, const command_line *line, loaded_model *loaded, ramet_error *err) {
     SCOPED(heap) char *path = NULL;
     TRY(fetch_missing(line->model, weights_needed(line), &path, err));
 
@@ -19,7 +19,10 @@ ramet_status load_model(const command_line *line, loaded_model *loaded, ramet_er
     options.progress_user = &bar;
     double start = seconds_now();
     TRY(ramet_model_open(path, &options, &loaded->model, err));
-    TRY(ramet_engine_open(loaded->model, &line->engine, &loaded->engine, err));
+    ramet_embedder_options embedding = {sizeof embedding, .chunk = line->engine.chunk};
+    if (purpose == LOAD_TO_EMBED || (purpose == LOAD_FOR_EITHER && ramet_model_embedding_width(loaded->model)))
+        TRY(ramet_embedder_open(loaded->model, &embedding, &loaded->embedder, err));
+    else TRY(ramet_engine_open(loaded->model, &line->engine, &loaded->engine, err));
     loaded->seconds = seconds_now() - start;
     loaded->info = ramet_model_describe(loaded->model);
     loaded->tokenizer = ramet_model_tokenizer(loaded->model);
@@ -28,5 +31,6 @@ ramet_status load_model(const command_line *line, loaded_model *loaded, ramet_er
 
 void release_loaded(const loaded_model *loaded) {
     ramet_engine_close(loaded->engine);
+    ramet_embedder_close(loaded->embedder);
     ramet_model_close(loaded->model);
 }

@@ -15,6 +15,10 @@ static const command commands[] = {
      "answer a prompt, or chat on a terminal",
      "Answers PROMPT, or else piped input. With neither it chats on the terminal,\n"
      "where Ctrl-C stops an answer and /help lists the commands."},
+    {"embed", " MODEL [TEXT...]", 1, SIZE_MAX, FLAGS_COMMON | FLAGS_EMBED | FLAGS_LOADING, command_embed,
+     "turn texts into vectors",
+     "Prints a vector for each TEXT, or else for each line of piped input. The model is\n"
+     "an encoder, such as sentence-transformers/all-MiniLM-L6-v2."},
     {"tokenize", " MODEL [TEXT]", 1, 2, FLAGS_COMMON | FLAGS_TOKENIZE, command_tokenize,
      "turn text or a chat into token ids",
      "Prints the token ids of TEXT, or else of piped input. It needs no weights."},

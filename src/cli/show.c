@@ -15,11 +15,14 @@ static void report_model(json_object *report, const loaded_model *loaded) {
     json_object_object_add(report, "chat_template", must(json_object_new_boolean(has_template)));
 }
 
-static void report_execution(json_object *report, const ramet_model_info *info, const ramet_engine_stats *stats) {
+static void report_execution(json_object *report, const ramet_model_info *info) {
     report_text(report, "backend", info->backend);
     report_text(report, "isa", info->isa);
     report_text(report, "weights", info->weights);
     report_count(report, "weight_bytes", info->weight_bytes);
+}
+
+static void report_engine(json_object *report, const ramet_engine_stats *stats) {
     report_count(report, "kv_memory_bytes", stats->kv_memory);
     report_count(report, "threads", stats->threads);
     report_count(report, "workers", stats->workers);
@@ -37,13 +40,18 @@ static void report_defaults(json_object *report, const ramet_model_info *info) {
 
 ramet_status command_show(const command_line *line, ramet_error *err) {
     SCOPED(loaded) loaded_model loaded = {0};
-    TRY(load_model(line, &loaded, err));
+    TRY(load_model_for(LOAD_FOR_EITHER, line, &loaded, err));
     ramet_engine_stats stats = RAMET_ENGINE_STATS_INIT;
-    TRY(ramet_engine_get_stats(loaded.engine, &stats, err));
+    if (loaded.engine) TRY(ramet_engine_get_stats(loaded.engine, &stats, err));
     SCOPED(json) json_object *report = report_create();
     report_model(report, &loaded);
-    report_execution(report, loaded.info, &stats);
-    report_defaults(report, loaded.info);
+    report_execution(report, loaded.info);
+    if (loaded.engine) {
+        report_engine(report, &stats);
+        report_defaults(report, loaded.info);
+    } else {
+        report_count(report, "embedding_width", ramet_model_embedding_width(loaded.model));
+    }
     report_print(report, line->json);
     return RAMET_OK;
 }

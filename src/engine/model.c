@@ -88,6 +88,7 @@ static ramet_status load(ramet_model *model, const char *name, ramet_model_optio
     RMT_TRY(rmt_package_open(name, model->backend->prefers, package, err));
     RMT_TRY(rmt_chat_load(package->text, &model->tokenizer, err));
     RMT_TRY(model->backend->open(package, options, &model->weights, &model->facts, err));
+    if (model->facts.embedding_width) RMT_TRY(rmt_pooling_read(package, &model->pooling, err));
     RMT_TRY(describe(model, package, err));
     return choose_context(model, package, options->context, err);
 }
@@ -114,6 +115,7 @@ void ramet_model_close(ramet_model *model) {
     if (!model || --model->references) return;
     if (model->weights) model->backend->close(model->weights);
     ramet_tokenizer_close(model->tokenizer);
+    rmt_pooling_free(&model->pooling);
     rmt_arena_free(&model->arena);
     rmt_free(model);
 }

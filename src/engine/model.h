@@ -3,6 +3,7 @@
 #define RMT_ENGINE_MODEL_H
 
 #include "engine/backends/backend.h"
+#include "formats/pooling.h"
 #include "text/chat.h"
 
 #include <stdatomic.h>
@@ -15,6 +16,7 @@ struct ramet_model {
     const rmt_kernels *kernels;
     size_t threads;
     ramet_tokenizer *tokenizer;
+    rmt_pooling pooling; /* Of an encoder. */
     ramet_model_info info;
     rmt_arena arena; /* What `info` points to. */
 };

@@ -37,7 +37,7 @@ ramet_status models_open(const command_line *line, model_list *models, ramet_err
     for (size_t i = 0; i < models->count; i++) {
         command_line one = *line;
         one.model = line->operands.items[i];
-        TRY(load_model(&one, &models->items[i].loaded, err));
+        TRY(load_model_for(LOAD_FOR_EITHER, &one, &models->items[i].loaded, err));
     }
     models->loaded_at = time(NULL);
     return RAMET_OK;

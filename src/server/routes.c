@@ -11,6 +11,7 @@ static const route routes[] = {
     {"DELETE", "/v1/responses/{id}", serve_response_deletion, 0, NULL},
     {"POST", "/v1/messages", serve_answer, ROUTE_RUNS_MODEL, &anthropic_dialect},
     {"POST", "/v1/messages/count_tokens", serve_token_count, 0, &anthropic_dialect},
+    {"POST", "/v1/embeddings", serve_embeddings, ROUTE_RUNS_MODEL, NULL},
 
     {"POST", "/v1/sessions", serve_session_creation, 0, NULL},
     {"POST", "/v1/sessions/import", serve_import, 0, NULL},

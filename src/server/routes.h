@@ -33,6 +33,7 @@ json_object *route_error(const http_exchange *exchange, const problem *found);
 
 route_handler serve_answer;                                        /* answer.c */
 route_handler serve_embedded_file;                                 /* embedded.c */
+route_handler serve_embeddings;                                    /* embeddings.c */
 route_handler serve_health, serve_models, serve_model;             /* info.c */
 route_handler serve_metrics;                                       /* metrics.c */
 route_handler serve_tokenize, serve_detokenize, serve_token_count; /* tokens.c */

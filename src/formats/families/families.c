@@ -9,11 +9,13 @@ typedef struct {
 } family;
 
 static const family families[] = {
-    {"gemma2", .describe = rmt_describe_gemma2},      {"gemma3", .describe = rmt_describe_gemma3},
-    {"gemma3_text", .describe = rmt_describe_gemma3}, {"gpt2", .build = rmt_family_gpt2},
-    {"granite", .describe = rmt_describe_granite},    {"llama", .describe = rmt_describe_llama},
-    {"mistral", .describe = rmt_describe_mistral},    {"phi3", .describe = rmt_describe_phi3},
-    {"qwen2", .describe = rmt_describe_qwen2},        {"qwen3", .describe = rmt_describe_qwen3},
+    {"bert", .build = rmt_family_bert},           {"gemma2", .describe = rmt_describe_gemma2},
+    {"gemma3", .describe = rmt_describe_gemma3},  {"gemma3_text", .describe = rmt_describe_gemma3},
+    {"gpt2", .build = rmt_family_gpt2},           {"granite", .describe = rmt_describe_granite},
+    {"llama", .describe = rmt_describe_llama},    {"mistral", .describe = rmt_describe_mistral},
+    {"phi3", .describe = rmt_describe_phi3},      {"qwen2", .describe = rmt_describe_qwen2},
+    {"qwen3", .describe = rmt_describe_qwen3},    {"roberta", .build = rmt_family_roberta},
+    {"xlm-roberta", .build = rmt_family_roberta},
 };
 
 static ramet_status find_family(const json_object *config, const family **found, ramet_error *err) {

@@ -21,7 +21,7 @@ typedef struct {
 
 /* Gives the graph's output. A family that is no usual decoder is one of these, and a row in families.c. */
 typedef rmt_node *rmt_family(rmt_builder *builder);
-rmt_family rmt_family_gpt2;
+rmt_family rmt_family_bert, rmt_family_roberta, rmt_family_gpt2;
 
 static inline bool rmt_builder_ok(const rmt_builder *builder) { return builder->graph->status == RAMET_OK; }
 
