@@ -52,7 +52,7 @@ static void check_other_cuts(const rmt_answer *answer, const ramet_generate_opti
     for (uint64_t longest = 1, seed = text->count; longest < 1 << 20; longest *= 3) {
         rmt_parts parts = {0};
         REQUIRE(rmt_stop_create(options->stop, options->stop_count, &parts.stops, NULL) == RAMET_OK);
-        rmt_scanner scanner = rmt_scanner_start(&answer->syntax, &parts, 0);
+        rmt_scanner scanner = rmt_scan_start(&answer->syntax, &parts, 0);
         for (size_t size = 0; size < text->count; size += 1 + test_random(&seed) % longest)
             if ((text->items[size] & 0xC0) != 0x80) rmt_scan(&scanner, text->items, size, false);
         rmt_scan(&scanner, text->items, text->count, true);

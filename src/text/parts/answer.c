@@ -27,7 +27,7 @@ ramet_status rmt_answer_open(rmt_answer *answer, const rmt_question *question, r
     RMT_TRY(rmt_syntax_find(&answer->syntax, question->tokenizer, question->messages, options, question->prompt,
                             question->prompt_size, err));
     uint64_t seed = answer->syntax.tools.count ? seed_for_ids(question) : 0;
-    answer->scanner = rmt_scanner_start(&answer->syntax, &answer->parts, seed);
+    answer->scanner = rmt_scan_start(&answer->syntax, &answer->parts, seed);
     answer->decoder =
         rmt_decoder_create(rmt_chat_tokenizer(question->tokenizer), true, rmt_question_continues(question));
     bool stored =

@@ -11,7 +11,7 @@ static void enter(rmt_scanner *scanner, rmt_scanner_state state, const char *pad
     scanner->padding = padding;
 }
 
-rmt_scanner rmt_scanner_start(const rmt_syntax *syntax, rmt_parts *parts, uint64_t id_seed) {
+rmt_scanner rmt_scan_start(const rmt_syntax *syntax, rmt_parts *parts, uint64_t id_seed) {
     rmt_scanner scanner = {.syntax = syntax, .parts = parts, .id_seed = id_seed};
     if (syntax->starts_in_reasoning) enter(&scanner, RMT_IN_REASONING, any_space);
     else enter(&scanner, RMT_IN_TEXT, "");

@@ -26,7 +26,7 @@ typedef struct {
 } rmt_scanner;
 
 /* Borrows both. Calls get ids that depend only on `id_seed` and their place. */
-rmt_scanner rmt_scanner_start(const rmt_syntax *syntax, rmt_parts *parts, uint64_t id_seed);
+rmt_scanner rmt_scan_start(const rmt_syntax *syntax, rmt_parts *parts, uint64_t id_seed);
 
 /* `text` extends that of the last call, by whole characters and the syntax's bytes for control tokens. */
 void rmt_scan(rmt_scanner *scanner, const char *text, size_t size, bool last);
