@@ -28,7 +28,7 @@ struct rmt_pool {
     _Atomic uint64_t state;
     rmt_task *task;
     const void *context;
-    size_t size;
+    size_t size, sharers;
     alignas(64) atomic_size_t sleepers;
     pid_t process; /* A child of fork() has the pool but not its helpers, and works alone. */
     pthread_mutex_t lock;
@@ -146,8 +146,13 @@ ramet_status rmt_pool_create(size_t threads, rmt_pool **out, ramet_error *err) {
 
 size_t rmt_pool_size(const rmt_pool *pool) { return pool->size; }
 
+rmt_pool *rmt_pool_share(rmt_pool *pool) {
+    if (pool) pool->sharers++;
+    return pool;
+}
+
 void rmt_pool_free(rmt_pool *pool) {
-    if (!pool) return;
+    if (!pool || pool->sharers--) return;
     if (pool->process == getpid()) {
         announce(pool, QUIT);
         for (size_t i = 1; i < pool->size; i++) pthread_join(pool->members[i].thread, NULL);

@@ -14,7 +14,8 @@ typedef struct rmt_pool rmt_pool;
 
 /* `threads` counts the caller's, so a pool of one starts none. */
 ramet_status rmt_pool_create(size_t threads, rmt_pool **out, ramet_error *err);
-void rmt_pool_free(rmt_pool *pool); /* Accepts NULL. */
+rmt_pool *rmt_pool_share(rmt_pool *pool); /* One more to free. Both accept NULL, and serve one thread at a time. */
+void rmt_pool_free(rmt_pool *pool);
 
 size_t rmt_pool_size(const rmt_pool *pool);
 
