@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import encoders
@@ -161,6 +162,11 @@ def test_an_export_whose_mask_does_more_than_pad_is_refused(copied):
     with pytest.raises(ramet.Error) as error:
         ramet.Embedder(copied / "onnx/eager.onnx")
     assert error.value.status == "unsupported"
+
+
+@pytest.mark.parametrize("file", ["", "onnx/eager.onnx"])
+def test_each_allocation_may_fail(build, copied, file):
+    assert int(subprocess.check_output([build / "tests/text_faults", encoders.describe(copied) / file])) > 50
 
 
 def test_each_kind_of_model_refuses_the_other_kind_of_work(ramet_cli, bert, tiny_model):

@@ -528,3 +528,13 @@ def test_a_gguf_template_renders_and_continues_as_in_transformers(build, tmp_pat
         (text,), _ = render_jinja_template([chat], bos_token="<s>", eos_token="</s>", **options)
         assert render(build, path, chat, flags) == {"text": text, "ids": oracle.encode(text).ids}
     assert "no text to continue" in render(build, path, [{"role": "assistant"}], 16)["error"]
+
+
+@pytest.mark.parametrize("changes", [{}, {"model": "llama", "scores": [0.0] * 5, "add_space_prefix": False}])
+def test_each_allocation_for_a_gguf_tokenizer_may_fail(build, tmp_path, changes):
+    oracle = Tokenizer(models.BPE({"<unk>": 0, "t": 1, "It": 2}, []))
+    oracle.add_tokens(["I"])
+    path = write_gguf(
+        tmp_path / "model.gguf", oracle, "qwen2", template="{{ messages[0].content }}", merges=["I t"], **changes
+    )
+    assert int(subprocess.check_output([build / "tests/text_faults", path, "chat"])) > 30
