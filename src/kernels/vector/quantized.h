@@ -62,28 +62,32 @@ INLINE void load_factors(floats *out, const size_t vectors, rmt_dtype dtype, con
     }
 }
 
+typedef struct {
+    size_t rows, vectors;
+} shape;
+
 /* One block of a tile. */
 typedef struct {
-    size_t rows, first_vector, vectors, block;
+    size_t first_vector, block;
     const uint8_t *slab, *units;
     const rmt_row_block *x[QUANT_ROWS];
     ints dots[QUANT_ROWS][PANEL_VECTORS];
 } tile;
 
 /* Sums `count` quads of the block, from `first`, in a form of the instruction set's own unless they are bytes. */
-INLINE void sum_quads(ints sums[QUANT_ROWS][PANEL_VECTORS], const tile *t, const strip *s, const form f, size_t first,
-                      const size_t count) {
+INLINE void sum_quads(ints sums[QUANT_ROWS][PANEL_VECTORS], const tile *t, const strip *s, const form f, const shape h,
+                      size_t first, const size_t count) {
     const uint8_t *codes = opaque(t->slab + t->first_vector * sizeof(words));
     RMT_UNROLL
     for (size_t i = 0; i < count; i++) {
         words w[PANEL_VECTORS];
         RMT_UNROLL
-        for (size_t v = 0; v < t->vectors; v++) w[v] = load_quad(s, f, codes, t->block * f.block / 4 + first + i, v);
+        for (size_t v = 0; v < h.vectors; v++) w[v] = load_quad(s, f, codes, t->block * f.block / 4 + first + i, v);
         RMT_UNROLL
-        for (size_t r = 0; r < t->rows; r++) {
+        for (size_t r = 0; r < h.rows; r++) {
             ints four = splat_quad(t->x[r]->q + (first + i) * 4);
             RMT_UNROLL
-            for (size_t v = 0; v < t->vectors; v++) {
+            for (size_t v = 0; v < h.vectors; v++) {
                 ints sum = i ? sums[r][v] : (ints){0};
                 sum = f.bits == 8 ? dot_bytes(sum, w[v], four) : dot_unsigned(sum, w[v], four);
                 PIN_TO_REGISTER(sum);
@@ -94,15 +98,15 @@ INLINE void sum_quads(ints sums[QUANT_ROWS][PANEL_VECTORS], const tile *t, const
 }
 
 /* The exact sums of the block, in runs that are as long as narrow sums allow. */
-INLINE void sum_block(tile *t, const strip *s, const form f) {
+INLINE void sum_block(tile *t, const strip *s, const form f, const shape h) {
     const size_t quads = f.block / 4, run = f.bits == 8 ? quads : rmt_min(quads, UNSIGNED_REACH >> f.bits);
     RMT_UNROLL
     for (size_t first = 0; first < quads; first += run) {
         ints sums[QUANT_ROWS][PANEL_VECTORS];
-        sum_quads(sums, t, s, f, first, run);
+        sum_quads(sums, t, s, f, h, first, run);
         RMT_UNROLL
-        for (size_t i = 0; i < t->rows * t->vectors; i++) {
-            size_t r = i / t->vectors, v = i % t->vectors;
+        for (size_t i = 0; i < h.rows * h.vectors; i++) {
+            size_t r = i / h.vectors, v = i % h.vectors;
             ints sum = f.bits == 8 ? sums[r][v] : finish_unsigned(sums[r][v]);
             t->dots[r][v] = first ? t->dots[r][v] + sum : sum;
         }
@@ -113,22 +117,23 @@ INLINE void sum_block(tile *t, const strip *s, const form f) {
 INLINE ints correction(const rmt_row_block *x, const form f, const bool has_mins) {
     ints for_nibbles = splat_quad(&x->offset);
     if (f.bits == 8) return for_nibbles * (BYTE_BIAS / 8);
-    return has_mins ? (ints){0} : f.bits < 4 ? for_nibbles >> (4 - f.bits) : for_nibbles * (1 << (f.bits - 4));
+    if (has_mins) return (ints){0};
+    return f.bits < 4 ? for_nibbles >> (int)(4 - f.bits) : (ints)((words)for_nibbles << (unsigned)(f.bits - 4));
 }
 
-INLINE void add_block(const tile *t, const strip *s, const form f, const bool has_mins, float *out) {
+INLINE void add_block(const tile *t, const strip *s, const form f, const shape h, const bool has_mins, float *out) {
     floats scales[PANEL_VECTORS], mins[PANEL_VECTORS];
-    load_factors(scales, t->vectors, f.is_spread ? RMT_F32 : s->scale_dtype, t->slab + s->sizes.scales, t->block,
+    load_factors(scales, h.vectors, f.is_spread ? RMT_F32 : s->scale_dtype, t->slab + s->sizes.scales, t->block,
                  t->units, t->first_vector);
     if (has_mins)
-        load_factors(mins, t->vectors, f.is_spread ? RMT_F32 : s->min_dtype, t->slab + s->sizes.mins, t->block,
+        load_factors(mins, h.vectors, f.is_spread ? RMT_F32 : s->min_dtype, t->slab + s->sizes.mins, t->block,
                      t->units + sizeof(uint16_t[RMT_PANEL]), t->first_vector);
     RMT_UNROLL
-    for (size_t r = 0; r < t->rows; r++) {
+    for (size_t r = 0; r < h.rows; r++) {
         ints offset = correction(t->x[r], f, has_mins);
         floats scale = splat(t->x[r]->scale), total = splat(t->x[r]->sum);
         RMT_UNROLL
-        for (size_t v = 0; v < t->vectors; v++) {
+        for (size_t v = 0; v < h.vectors; v++) {
             float *place = out + r * RMT_PANEL + v * LANES;
             floats sum = fused(__builtin_convertvector(t->dots[r][v] + offset, floats), scales[v] * scale, load(place));
             store(place, has_mins ? fused(mins[v], total, sum) : sum);
@@ -139,15 +144,14 @@ INLINE void add_block(const tile *t, const strip *s, const form f, const bool ha
 /* A slab's codes, and room for the usual scales and mins. */
 INLINE size_t fetched_bytes(const form f) { return RMT_PANEL * RMT_BLOCK * f.code_bits / 8 + 2 * CACHE_LINE; }
 
-INLINE void run_tile(const strip *given, const form f, size_t row, const size_t rows, size_t first_vector,
-                     const size_t vectors, float *out) {
+INLINE void run_tile(const strip *given, const form f, const shape h, size_t row, size_t first_vector, float *out) {
     const strip s = *given;
-    const size_t blocks = RMT_BLOCK / f.block, share = fetched_bytes(f) * vectors / PANEL_VECTORS;
-    tile t = {.rows = rows, .first_vector = first_vector, .vectors = vectors, .slab = s.weights, .units = s.weights};
+    const size_t blocks = RMT_BLOCK / f.block, share = fetched_bytes(f) * h.vectors / PANEL_VECTORS;
+    tile t = {.first_vector = first_vector, .slab = s.weights, .units = s.weights};
     out += row * RMT_PANEL + first_vector * LANES;
     for (size_t slab = 0; slab < s.slabs; slab++, t.slab += s.sizes.slab) {
         if (!f.is_spread) {
-            prefetch((uintptr_t)opaque(t.slab + first_vector / vectors * share) + s.ahead, share);
+            prefetch((uintptr_t)opaque(t.slab + first_vector / h.vectors * share) + s.ahead, share);
             if (slab % RMT_SPAN_SLABS == 0) {
                 prefetch((uintptr_t)t.slab + s.ahead + fetched_bytes(f), 2 * CACHE_LINE);
                 t.units = t.slab, t.slab += s.sizes.units;
@@ -157,11 +161,11 @@ INLINE void run_tile(const strip *given, const form f, size_t row, const size_t 
         for (size_t block = 0; block < blocks; block++) {
             t.block = block;
             RMT_UNROLL
-            for (size_t r = 0; r < rows; r++)
+            for (size_t r = 0; r < h.rows; r++)
                 t.x[r] = opaque(s.x + (row + r) * s.x_stride + (slab * blocks + block) * rmt_row_block_bytes(f.block));
-            sum_block(&t, &s, f);
-            if (s.has_mins) add_block(&t, &s, f, true, out);
-            else add_block(&t, &s, f, false, out);
+            sum_block(&t, &s, f, h);
+            if (s.has_mins) add_block(&t, &s, f, h, true, out);
+            else add_block(&t, &s, f, h, false, out);
         }
     }
 }
@@ -170,7 +174,7 @@ INLINE void run_tile(const strip *given, const form f, size_t row, const size_t 
 INLINE void run_tall_tiles(const strip *s, const form f, size_t count, float *out) {
     for (size_t row = 0; row < count; row += QUANT_ROWS)
         for (size_t v = 0; v < PANEL_VECTORS; v += QUANT_VECTORS)
-            run_tile(s, f, row, QUANT_ROWS, v, QUANT_VECTORS, out);
+            run_tile(s, f, (shape){QUANT_ROWS, QUANT_VECTORS}, row, v, out);
 }
 
 INLINE void spread_slab(floats *to, const strip *s, const form f, size_t slab) {
@@ -211,7 +215,7 @@ INLINE void run_form(const strip *s, const form f, size_t count, float *out) {
     bool is_usual = f.bits == 4 && f.block == RMT_BLOCK;
     if (f.code_bits == 8 || (is_usual && count < ROWS_WORTH_SPREADING_NIBBLES)) run_tall_tiles(s, f, tall, out);
     else if (tall) run_spread(s, f, tall, out);
-    for (size_t row = tall; row < count; row++) run_tile(s, f, row, 1, 0, PANEL_VECTORS, out);
+    for (size_t row = tall; row < count; row++) run_tile(s, f, (shape){1, PANEL_VECTORS}, row, 0, out);
 }
 
 /* Each is a function of its own, for the sake of the compiler's time and its choice of registers. */
