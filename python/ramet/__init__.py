@@ -5,6 +5,7 @@ from ._embed import Embedder
 from ._engine import Engine, EngineStats
 from ._errors import BatchError, Error, Status
 from ._generation import GenerateOptions
+from ._grammar import Grammar, GrammarOptions
 from ._model import Model, ModelInfo, ModelOptions
 from ._results import Event, Part, Result, ToolCall
 from ._session import Checkpoint, Score, Session
@@ -22,6 +23,8 @@ __all__ = [
     "Error",
     "Event",
     "GenerateOptions",
+    "Grammar",
+    "GrammarOptions",
     "Messages",
     "Model",
     "ModelInfo",

@@ -29,6 +29,7 @@ RAMET_TEXT_CONTINUE = 1 << 4
 RAMET_GENERATE_IGNORE_END = 1 << 8
 RAMET_GENERATE_SCORE_PROMPT = 1 << 9
 RAMET_GENERATE_ONE_CALL = 1 << 10
+RAMET_GRAMMAR_JSON, RAMET_GRAMMAR_SCHEMA, RAMET_GRAMMAR_REGEX, RAMET_GRAMMAR_CHOICES, RAMET_GRAMMAR_GBNF = range(5)
 RAMET_FILE_NO_KV = 1 << 0
 RAMET_UNSET = -1
 RAMET_AT_END = c_size_t(-1).value
@@ -207,6 +208,7 @@ PLAIN: dict[str, tuple[Any, ...]] = {
     "ramet_tokenizer_close": (None, _P),
     "ramet_tokenizer_size": (c_size_t, _P),
     "ramet_tokenizer_template": (c_char_p, _P),
+    "ramet_grammar_free": (None, _P),
     "ramet_model_close": (None, _P),
     "ramet_model_describe": (POINTER(ramet_model_info), _P),
     "ramet_model_tokenizer": (_P, _P),
@@ -225,6 +227,7 @@ FALLIBLE: dict[str, tuple[Any, ...]] = {
     "ramet_tokenizer_decode": (_P, _P, c_size_t, c_uint32, _P, _P),
     "ramet_tokenizer_piece": (_P, c_int32, _P, _P),
     "ramet_tokenizer_render": (_P, _P, c_uint32, _P, _P, _P, _P),
+    "ramet_grammar_compile": (_P, c_int, _P, c_size_t, _P),
     "ramet_model_open": (_P, _P, _P),
     "ramet_embedder_open": (_P, _P, _P),
     "ramet_embed": (_P, _P, c_size_t, _P, _P, _P),

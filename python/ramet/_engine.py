@@ -152,7 +152,7 @@ class Engine(Resource):
         options: GenerateOptions,
         on_token: Listener | None,
     ) -> list[Result]:
-        batch, settings = _Batch(self._handle, sessions), c_options(options)
+        batch, settings = _Batch(self._handle, sessions), c_options(self._handle.tokenizer, options)
         conversation = c_conversation(messages, options)
 
         def work(report: Report) -> list[Result]:

@@ -4,12 +4,13 @@ import math
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from ctypes import c_char_p, sizeof
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
 from . import _abi
 from ._errors import Error, Status
+from ._grammar import GrammarOptions, c_grammar
 from ._handles import Handle
-from ._text import Messages, c_messages
+from ._text import Messages, Tokenizer, c_messages
 from ._values import c_string, c_tokens, integer
 
 _INTEGER_LIMITS = {"max_tokens": 2**63, "seed": 2**63, "top_k": 2**31, "logprobs": 2**31}
@@ -23,7 +24,7 @@ _FLAGS = {
 }
 
 
-class GenerateOptions(TypedDict, total=False):
+class GenerateOptions(GrammarOptions, total=False):
     """An option that is left out, or is None, takes the model's own default."""
 
     max_tokens: int | None
@@ -41,7 +42,7 @@ class GenerateOptions(TypedDict, total=False):
     logprobs: int | None
     """Report each token's log-probability, and this many of the likeliest tokens."""
     score_prompt: bool
-    """With `logprobs`, report the same for the prompt's tokens."""
+    """Report log-probabilities for the prompt's tokens."""
     priority: int | None
     """Higher runs first. It may be negative."""
     ignore_end: bool
@@ -57,7 +58,7 @@ class GenerateOptions(TypedDict, total=False):
     one_call: bool
 
 
-def c_options(options: Mapping[str, Any]) -> _abi.ramet_generate_options:
+def c_options(tokenizer: Tokenizer, options: Mapping[str, Any]) -> _abi.ramet_generate_options:
     """The markers for "unset", -1 and NaN, are refused as values."""
     for name in options.keys() - GenerateOptions.__annotations__.keys():
         raise TypeError(f"unknown option {name!r}")
@@ -82,6 +83,8 @@ def c_options(options: Mapping[str, Any]) -> _abi.ramet_generate_options:
     stop = given.get("stop", ())
     stops = [c_string("a stop string", each) for each in ([stop] if isinstance(stop, str) else stop)]
     result.stop, result.stop_count = (c_char_p * len(stops))(*stops), len(stops)
+    if grammar := c_grammar(tokenizer, options):
+        result.grammar, result.owned = grammar._as_parameter_, grammar  # Whoever holds the struct holds the grammar.
     return result
 
 

@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     loaded_model loaded;
-    ramet_generate_options options;
+    answer_terms terms;
     chat_branch *branches;
     size_t branch_count, current;
     char *figures; /* Of the last turn. */
@@ -32,6 +32,7 @@ static void release_chat(const chat_state *chat) {
     }
     free(chat->branches);
     free(chat->figures);
+    release_terms(&chat->terms);
     release_loaded(&chat->loaded);
 }
 
@@ -101,7 +102,7 @@ static ramet_status answer(chat_state *chat, const ramet_messages *messages, ram
     SCOPED(session) ramet_session other = {0};
     SCOPED(result) ramet_result *result = NULL;
     TRY(ramet_session_fork(current(chat)->session, RAMET_AT_END, &other, err));
-    TRY(conversation_turn(other, messages, chat->options, true, &result, err));
+    TRY(conversation_turn(other, messages, &chat->terms, true, &result, err));
     free(chat->figures);
     chat->figures = conversation_figures(result);
     bool stopped = strcmp(result->finish_reason, "cancelled") == 0;
@@ -144,7 +145,7 @@ static ramet_status retry(chat_call call) {
     size_t question = last_question(messages);
     if (question == ramet_messages_count(messages)) return fail(call.err, RAMET_ERR_RANGE, "there is nothing to retry");
     ramet_messages_truncate(messages, question + 1);
-    int64_t *seed = &call.chat->options.seed; /* The same one would give the same answer. */
+    int64_t *seed = &call.chat->terms.options.seed; /* The same one would give the same answer. */
     if (*seed != RAMET_UNSET) *seed = *seed < INT64_MAX ? *seed + 1 : 0;
     return answer(call.chat, messages, call.err);
 }
@@ -302,11 +303,12 @@ static void converse(chat_state *chat) {
 }
 
 ramet_status command_chat(const command_line *line, ramet_error *err) {
-    SCOPED(chat) chat_state chat = {.options = line->generating};
+    SCOPED(chat) chat_state chat = {0};
     TRY(load_model(line, &chat.loaded, err));
     if (!ramet_tokenizer_template(chat.loaded.tokenizer))
         return fail(err, RAMET_ERR_UNSUPPORTED, "%s has no chat template; give a PROMPT for it to continue",
                     line->model);
+    TRY(terms_open(line, chat.loaded.tokenizer, &chat.terms, err));
     ramet_session session;
     TRY(conversation_open(chat.loaded.engine, line->session_file, &session, err));
     TRY(add_branch(&chat, session, line->system, err));

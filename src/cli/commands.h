@@ -18,6 +18,12 @@ typedef struct {
 } serve_settings;
 
 typedef struct {
+    bool any_json;
+    const char *schema_file, *regex, *grammar_file, *tools_file;
+    word_list choices;
+} answer_settings;
+
+typedef struct {
     word_list operands; /* All of them. The next two are the first and the second. */
     const char *model;
     const char *operand; /* The PROMPT, TEXT or FILE; NULL if there is none. */
@@ -25,6 +31,7 @@ typedef struct {
     ramet_model_options loading;
     ramet_engine_options engine;
     ramet_generate_options generating;
+    answer_settings answer;
     bool raw, allow_control;
     const char *system, *session_file, *messages_file, *logits_file;
     struct {

@@ -59,6 +59,16 @@ bool ends_with(const char *text, const char *suffix) {
     return size >= tail && strcmp(text + size - tail, suffix) == 0;
 }
 
+json_object *parse_json(const char *text, size_t size, const char **fault) {
+    enum { MAX_DEPTH = 64 }; /* The library's. */
+    json_tokener *parser = must(json_tokener_new_ex(MAX_DEPTH));
+    json_tokener_set_flags(parser, JSON_TOKENER_STRICT);
+    json_object *value = json_tokener_parse_ex(parser, text, (int)size + 1);
+    if (fault && json_tokener_get_error(parser)) *fault = json_tokener_error_desc(json_tokener_get_error(parser));
+    json_tokener_free(parser);
+    return value;
+}
+
 json_object *member(const json_object *object, const char *key) { return json_object_object_get(object, key); }
 
 const char *member_text(const json_object *object, const char *key) {

@@ -48,6 +48,9 @@ const char *variable(const char *name);
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 
+/* Reads text, which a NUL follows, strictly. If it is not JSON this gives NULL, and sets *fault unless that is NULL. */
+json_object *parse_json(const char *text, size_t size, const char **fault);
+
 /* A member of a JSON object. NULL if there is none, or no object; or, for the second, if it is not a string. */
 json_object *member(const json_object *object, const char *key);
 const char *member_text(const json_object *object, const char *key);

@@ -47,20 +47,55 @@ ramet_status conversation_messages(ramet_session session, const char *system, ra
     return system ? replace_system(held, system, messages, err) : ramet_session_messages(session, messages, err);
 }
 
-static bool print_token(void *user, const ramet_token_event *event) {
-    (void)user;
-    output_text(stdout, event->text, event->text_size);
+json_object *conversation_calls(const ramet_result *result) {
+    json_object *calls = must(json_object_new_array());
+    for (const ramet_part *part = result->parts; part < result->parts + result->part_count; part++) {
+        json_object *arguments = part->name ? parse_json(part->text, part->text_size, NULL) : NULL;
+        if (!arguments) continue;
+        json_object *call = report_create();
+        report_text(call, "id", part->id);
+        report_text(call, "name", part->name);
+        json_object_object_add(call, "arguments", arguments);
+        json_object_array_add(calls, call);
+    }
+    return calls;
+}
+
+static void end_reasoning(bool *is_reasoning) {
+    if (*is_reasoning) fputs("\n\n", stderr);
+    *is_reasoning = false;
+}
+
+static bool print_token(void *is_reasoning, const ramet_token_event *event) {
+    for (const ramet_part *piece = event->parts; piece < event->parts + event->part_count; piece++) {
+        if (piece->kind == RAMET_PART_REASONING) *(bool *)is_reasoning = true;
+        else end_reasoning(is_reasoning);
+        if (!piece->name) output_text(piece->kind == RAMET_PART_TEXT ? stdout : stderr, piece->text, piece->text_size);
+    }
     return output_flush() == 0 && !interrupted();
 }
 
-ramet_status conversation_turn(ramet_session session, const ramet_messages *messages, ramet_generate_options options,
+static void print_calls(const ramet_result *result) {
+    SCOPED(json) json_object *calls = conversation_calls(result);
+    if (result->text_size || !json_object_array_length(calls)) output_line(stdout, "%s", "");
+    for (size_t i = 0; i < json_object_array_length(calls); i++)
+        report_print(json_object_array_get_idx(calls, i), true);
+}
+
+ramet_status conversation_turn(ramet_session session, const ramet_messages *messages, const answer_terms *terms,
                                bool stream, ramet_result **result, ramet_error *err) {
+    SCOPED(messages) ramet_messages *with_tools = NULL;
+    if (terms->tools.bytes) TRY(terms_add_tools(terms, messages, &with_tools, err));
     SCOPED(watch) interrupt_watch watch = {0};
     TRY(interrupt_watch_start(&watch, &session, 1, err));
-    if (stream) options.on_token = print_token;
-    TRY(messages ? ramet_session_chat(session, messages, &options, result, err)
+    bool is_reasoning = false;
+    ramet_generate_options options = terms->options;
+    options.on_token = stream ? print_token : NULL;
+    options.user = &is_reasoning;
+    TRY(messages ? ramet_session_chat(session, with_tools ? with_tools : messages, &options, result, err)
                  : ramet_session_generate(session, &options, result, err));
-    if (stream) output_line(stdout, "%s", "");
+    end_reasoning(&is_reasoning);
+    if (stream) print_calls(*result);
     return RAMET_OK;
 }
 

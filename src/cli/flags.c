@@ -90,6 +90,17 @@ static const flag flags[] = {
     {"--json", NULL, FLAGS_COMMON, SWITCH, FIELD(json), "print the result as one line of JSON", NO_RANGE},
     {"--help", NULL, FLAGS_COMMON, SWITCH, FIELD(help), "print this", NO_RANGE},
 
+    {"--schema", "FILE", FLAGS_ANSWER, TEXT, FIELD(answer.schema_file), "JSON that this JSON Schema allows", NO_RANGE},
+    {"--any-json", NULL, FLAGS_ANSWER, SWITCH, FIELD(answer.any_json), "any JSON value", NO_RANGE},
+    {"--regex", "PATTERN", FLAGS_ANSWER, TEXT, FIELD(answer.regex), "text that this matches as a whole", NO_RANGE},
+    {"--choice", "TEXT", FLAGS_ANSWER, LIST, FIELD(answer.choices), "one of these texts; repeat it for each", NO_RANGE},
+    {"--grammar", "FILE", FLAGS_ANSWER, TEXT, FIELD(answer.grammar_file), "text of this GBNF grammar", NO_RANGE},
+    {"--tools", "FILE", FLAGS_ANSWER, TEXT, FIELD(answer.tools_file), "calls of these tools: JSON in OpenAI's form",
+     NO_RANGE},
+    {"--tool-choice", "auto|none|required", FLAGS_ANSWER, CHOICE, FIELD(generating.tool_choice),
+     "whether it calls one (auto)", NO_RANGE},
+    {"--tool-name", "NAME", FLAGS_ANSWER, TEXT, FIELD(generating.tool_name), "a call of this tool", NO_RANGE},
+
     {"--max-tokens", "N", FLAGS_SAMPLING, INTEGER, FIELD(generating.max_tokens), "stop after this many tokens",
      FROM(0)},
     {"--stop", "TEXT", FLAGS_SAMPLING, STOP, FIELD(generating.stop), "stop before this text; may be repeated",
@@ -322,7 +333,8 @@ void flags_print_help(const command *chosen) {
     if (chosen->most_operands)
         puts("\nMODEL is a Hugging Face name (owner/model[@revision]), which is downloaded when\nit is first needed, "
              "or the path of a folder or a weights file.");
-    print_section("Flags:", chosen->groups & ~(unsigned)(FLAGS_SAMPLING | FLAGS_LOADING));
+    print_section("Flags:", chosen->groups & ~(unsigned)(FLAGS_ANSWER | FLAGS_SAMPLING | FLAGS_LOADING));
+    print_section("What the answer must or may be:", chosen->groups & FLAGS_ANSWER);
     print_section("Generating (the model's own defaults apply; 'ramet show' lists them):",
                   chosen->groups & FLAGS_SAMPLING);
     print_section("Loading:", chosen->groups & FLAGS_LOADING);

@@ -15,6 +15,7 @@ enum {
     FLAGS_SAMPLING = 1 << 6,
     FLAGS_LOADING = 1 << 7,
     FLAGS_SERVE = 1 << 8,
+    FLAGS_ANSWER = 1 << 9,
     FLAGS_EMBED = 1 << 10,
 };
 

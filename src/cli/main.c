@@ -11,8 +11,8 @@
 enum { EXIT_WRONG_CALL = 2, EXIT_INTERRUPTED = 128 + SIGINT };
 
 static const command commands[] = {
-    {"run", " MODEL [PROMPT]", 1, 2, FLAGS_COMMON | FLAGS_RUN | FLAGS_SAMPLING | FLAGS_LOADING, command_run,
-     "answer a prompt, or chat on a terminal",
+    {"run", " MODEL [PROMPT]", 1, 2, FLAGS_COMMON | FLAGS_RUN | FLAGS_ANSWER | FLAGS_SAMPLING | FLAGS_LOADING,
+     command_run, "answer a prompt, or chat on a terminal",
      "Answers PROMPT, or else piped input. With neither it chats on the terminal,\n"
      "where Ctrl-C stops an answer and /help lists the commands."},
     {"embed", " MODEL [TEXT...]", 1, SIZE_MAX, FLAGS_COMMON | FLAGS_EMBED | FLAGS_LOADING, command_embed,

@@ -41,9 +41,21 @@ static json_object *list_logprobs(const ramet_result *result) {
     return list;
 }
 
+static void report_reasoning(json_object *report, const ramet_result *result) {
+    SCOPED(heap) char *text = NULL;
+    size_t size = 0;
+    FILE *stream = must(open_memstream(&text, &size));
+    for (const ramet_part *part = result->parts; part < result->parts + result->part_count; part++)
+        if (part->kind == RAMET_PART_REASONING) fwrite(part->text, 1, part->text_size, stream);
+    fclose(stream);
+    json_object_object_add(report, "reasoning", must(json_object_new_string_len(must(text), (int)size)));
+}
+
 static void print_json(const ramet_result *result) {
     SCOPED(json) json_object *report = report_create();
     json_object_object_add(report, "text", must(json_object_new_string_len(result->text, (int)result->text_size)));
+    report_reasoning(report, result);
+    json_object_object_add(report, "tool_calls", conversation_calls(result));
     report_tokens(report, "token_ids", result->token_ids, result->token_count);
     report_text(report, "finish_reason", result->finish_reason);
     report_count(report, "prompt_tokens", result->prompt_tokens);
@@ -75,13 +87,15 @@ static ramet_status pose_prompt(const command_line *line, const loaded_model *lo
 
 static ramet_status answer(const command_line *line, const text_buffer *prompt, ramet_error *err) {
     SCOPED(loaded) loaded_model loaded = {0};
+    SCOPED(terms) answer_terms terms = {0};
     SCOPED(session) ramet_session session = {0};
     SCOPED(messages) ramet_messages *messages = NULL;
     SCOPED(result) ramet_result *result = NULL;
     TRY(load_model(line, &loaded, err));
+    TRY(terms_open(line, loaded.tokenizer, &terms, err));
     TRY(conversation_open(loaded.engine, line->session_file, &session, err));
     TRY(pose_prompt(line, &loaded, session, prompt, &messages, err));
-    TRY(conversation_turn(session, messages, line->generating, !line->json, &result, err));
+    TRY(conversation_turn(session, messages, &terms, !line->json, &result, err));
     if (line->json) {
         print_json(result);
     } else if (isatty(STDERR_FILENO)) {
@@ -98,6 +112,7 @@ ramet_status command_run(const command_line *line, ramet_error *err) {
         return fail(err, RAMET_ERR_ARGUMENT, "--system needs the template that --raw leaves out");
     if (line->generating.logprobs != RAMET_UNSET && !line->json)
         return fail(err, RAMET_ERR_ARGUMENT, "--logprobs needs --json");
+    TRY(terms_check(line, err));
     if (!line->operand && isatty(STDIN_FILENO)) {
         if (line->raw || line->json)
             return fail(err, RAMET_ERR_ARGUMENT, "--raw and --json need PROMPT or piped input");

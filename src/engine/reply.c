@@ -1,5 +1,7 @@
 #include "engine/reply.h"
 
+#include "text/parts/grammar.h"
+
 #include <string.h>
 
 ramet_status rmt_reply_open(rmt_reply *reply, const ramet_messages *messages, const rmt_conversation *prompt,
@@ -7,11 +9,14 @@ ramet_status rmt_reply_open(rmt_reply *reply, const ramet_messages *messages, co
     rmt_question question = {reply->model->tokenizer, reply->options, reply->choice, messages,
                              prompt->tokens,          prompt->length};
     RMT_TRY(rmt_answer_open(&reply->answer, &question, err));
-    reply->grammar = reply->options->grammar;
+    RMT_TRY(
+        rmt_turn_grammar(&reply->answer.syntax, question.tokenizer, reply->options->grammar, &reply->own_grammar, err));
+    reply->grammar = reply->own_grammar ? reply->own_grammar : reply->options->grammar;
     return rmt_vector_reserve(&reply->tokens, 1) ? RAMET_OK : rmt_fail_memory(err);
 }
 
 void rmt_reply_free(rmt_reply *reply) {
+    ramet_grammar_free(reply->own_grammar);
     rmt_answer_free(&reply->answer);
     rmt_free(reply->tokens.items);
     rmt_free(reply->logprobs.items);

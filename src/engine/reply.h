@@ -14,6 +14,7 @@ typedef struct {
 
     const ramet_grammar *grammar; /* That the tokens must follow, or NULL. */
     const char *finish_reason;    /* NULL while it goes on. */
+    ramet_grammar *own_grammar;   /* The same, if it was composed for this turn. */
     rmt_answer answer;
     rmt_tokens tokens;
     RMT_VECTOR(float) logprobs;

@@ -1,14 +1,17 @@
 /* Reads answers as the engine would, from tokens that a test has chosen. Each line of input is a JSON object with a
  * "model", the text of a "chat", the answer's "ids", and optionally "tool_choice", "tool_name", "flags", "seed", a
  * "stop" string, a "regex" for the text, and whether the tokens "ran_out". Each line of output has the "prompt", the
- * "parts", each token's "pieces", the "text", the "reason" and the "messages"; or an "error" and its "status".
+ * "parts", each token's "pieces", the "text", the "reason" and the "messages"; or an "error" and its "status". With
+ * "constrain" it says whether the turn's grammar "allows" the answer.
  *
  * It also scans the same text cut in other ways, and with "faults" fails each allocation in turn. It aborts if the
  * first gives other parts, or the second anything but RAMET_ERR_MEMORY. */
 #include "support/faults.h"
 #include "support/random.h"
 #include "text/chat.h"
+#include "text/grammar/matcher.h"
 #include "text/parts/answer.h"
+#include "text/parts/grammar.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -85,6 +88,23 @@ static ramet_status read_tokens(rmt_answer *answer, json_object *request, json_o
     return RAMET_OK;
 }
 
+static ramet_status constrain(const rmt_answer *answer, rmt_question question, json_object *request, json_object *reply,
+                              ramet_error *err) {
+    ramet_grammar *own = NULL;
+    rmt_matcher *matcher = NULL;
+    RMT_TRY(rmt_turn_grammar(&answer->syntax, question.tokenizer, question.options->grammar, &own, err));
+    const ramet_grammar *grammar = own ? own : question.options->grammar;
+    ramet_status status = grammar ? rmt_matcher_create(grammar, false, &matcher, err) : RAMET_OK;
+    json_object *ids = rmt_json_get(request, "ids");
+    for (size_t i = 0; matcher && status == RAMET_OK && i < json_object_array_length(ids); i++)
+        status = rmt_matcher_accept(matcher, json_object_get_int(json_object_array_get_idx(ids, i)), err);
+    bool allows = status == RAMET_OK && (!matcher || rmt_matcher_is_complete(matcher));
+    json_object_object_add(reply, "allows", json_object_new_boolean(allows));
+    rmt_matcher_free(matcher);
+    ramet_grammar_free(own);
+    return status == RAMET_ERR_ARGUMENT ? RAMET_OK : status;
+}
+
 static ramet_status record(const rmt_answer *answer, json_object *reply, ramet_error *err) {
     ramet_messages *messages = NULL;
     char *json = NULL;
@@ -107,6 +127,7 @@ static ramet_status run(rmt_question question, json_object *request, json_object
     question.prompt = prompt;
     rmt_answer answer = {0};
     ramet_status status = rmt_answer_open(&answer, &question, err);
+    if (status == RAMET_OK && is_set(request, "constrain")) status = constrain(&answer, question, request, reply, err);
     if (status == RAMET_OK) status = read_tokens(&answer, request, reply, err);
     if (status == RAMET_OK) status = record(&answer, reply, err);
     if (status == RAMET_OK && !is_set(request, "faults")) check_other_cuts(&answer, question.options);
@@ -130,6 +151,11 @@ static ramet_status serve(json_object *request, json_object *reply, ramet_error 
     ramet_messages *messages = NULL;
     ramet_status status = ramet_tokenizer_open(rmt_json_text(request, "model"), &tokenizer, err);
     if (status == RAMET_OK) status = ramet_messages_parse(chat, strlen(chat), &messages, err);
+    const char *regex = rmt_json_text(request, "regex");
+    ramet_grammar *grammar = NULL;
+    if (status == RAMET_OK && regex)
+        status = ramet_grammar_compile(tokenizer, RAMET_GRAMMAR_REGEX, regex, strlen(regex), &grammar, err);
+    options.grammar = grammar;
     rmt_question question = {.tokenizer = tokenizer, .options = &options, .messages = messages};
     for (long n = 0; status == RAMET_OK; n++) {
         if (is_set(request, "faults")) test_fail_allocation(n);
@@ -140,6 +166,7 @@ static ramet_status serve(json_object *request, json_object *reply, ramet_error 
         status = RAMET_OK;
     }
     ramet_messages_free(messages);
+    ramet_grammar_free(grammar);
     ramet_tokenizer_close(tokenizer);
     return status;
 }

@@ -9,6 +9,8 @@ import tool_helpers
 from test_templates import apply, load
 from tool_helpers import (
     CHANNELS,
+    GET,
+    GOT,
     GRANITE,
     HERMES,
     IGNORANT,
@@ -19,9 +21,13 @@ from tool_helpers import (
     OPENED,
     QUESTION,
     TAGGED,
+    TAGS,
     THINKER,
     TOOLS,
+    brief,
     call,
+    function,
+    parameter,
     source_of,
     tool,
 )
@@ -34,13 +40,6 @@ CALLS = [("get_weather", HARD), ("get", {}), ("get", {"key": "12"}), ("get_weath
 WRITERS = [HERMES, THINKER, TAGGED, OPENED, LLAMA, MISTRAL_LIST, MISTRAL_NAMED, MISTRAL_IDS, CHANNELS]
 WRITERS += ["NousResearch-Hermes-3-Llama-3.1-8B-tool_use", "ibm-granite-granite-4.0", "StepFun3.5-Flash"]
 WRITERS += ["NVIDIA-Nemotron-3-Nano-30B-A3B-BF16", "unsloth-mistral-Devstral-Small-2507", "Bielik-11B-v3.0-Instruct"]
-GET = '{"name": "get", "arguments": {"key": "a"}}'
-TAGS = f"<tool_call>\n{GET}\n</tool_call>"
-GOT = ("get", '{"key": "a"}')
-
-
-def brief(reply):
-    return [(part["name"] or part["kind"], part["text"]) for part in reply["parts"]]
 
 
 @pytest.mark.parametrize("template", WRITERS)
@@ -55,18 +54,17 @@ def test_what_transformers_writes_of_an_answer_is_read_back(read, template):
         whole = apply(oracle, {"messages": [QUESTION, message], "tools": TOOLS}, add_generation_prompt=False)
         after = [text.split(QUESTION["content"])[1] for text in (prompt, whole)]
         assert after[1].startswith(after[0])
-        reply = read(template, re.split(r"<\|(?:im_end|eot_id|end_of_text|call)\|>", after[1][len(after[0]) :])[0])
+        reply = read(
+            template,
+            re.split(r"<\|(?:im_end|eot_id|end_of_text|call)\|>", after[1][len(after[0]) :])[0],
+            tool_choice="required",
+            constrain=True,
+        )
         parts = [(name, text if name == "reasoning" else json.loads(text)) for name, text in brief(reply)]
         assert parts == [("reasoning", "Hm, <b> [so].")] * bool(thinks) + group
         assert reply["reason"] == "tool_calls"
-
-
-def parameter(key, value):
-    return f"<parameter={key}>\n{value}\n</parameter>\n"
-
-
-def function(name, *parameters):
-    return f"<tool_call>\n<function={name}>\n{''.join(parameters)}</function>\n</tool_call>"
+        # Under a grammar the model leaves its own id out of an object.
+        assert reply["allows"] == (template != MISTRAL_LIST)
 
 
 ANALYSIS = "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant"
@@ -270,5 +268,5 @@ def test_a_style_that_cannot_be_read_is_an_error(read):
 def test_any_allocation_may_fail(read):
     history = [QUESTION, {"role": "assistant", "tool_calls": [call("get", "{}")]}, {"role": "tool", "content": "1"}]
     for template, answer in (IGNORANT, f"a{TAGS}b"), (OPENED, "a" + function("get", parameter("n", "1"))):
-        reply = read(template, answer, messages=history, faults=True)
+        reply = read(template, answer, messages=history, faults=True, tool_name="get", constrain=True)
         assert (reply["reason"], reply["faults"] > 20) == ("tool_calls", True)

@@ -39,6 +39,21 @@ PROPERTIES = {"city": typed("string"), "days": typed("array", items={"type": "in
 PROPERTIES |= {"exact": typed("boolean"), "count": typed("number")}
 TOOLS = [tool("get", {"key": typed("string")}), tool("get_weather", PROPERTIES, ["city"])]
 QUESTION = {"role": "user", "content": "How warm is it?"}
+GET = '{"name": "get", "arguments": {"key": "a"}}'
+TAGS = f"<tool_call>\n{GET}\n</tool_call>"
+GOT = ("get", '{"key": "a"}')
+
+
+def brief(reply):
+    return [(part["name"] or part["kind"], part["text"]) for part in reply["parts"]]
+
+
+def parameter(key, value):
+    return f"<parameter={key}>\n{value}\n</parameter>\n"
+
+
+def function(name, *parameters):
+    return f"<tool_call>\n<function={name}>\n{''.join(parameters)}</function>\n</tool_call>"
 
 
 def add_markers(folder):
@@ -46,8 +61,9 @@ def add_markers(folder):
     from tokenizers import AddedToken, Tokenizer
 
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    thinks = ["<think>", "</think>"] * ("<think>" in source_of(folder))
     tokenizer.add_special_tokens([each for each in CONTROLS if "THINK" not in each or "[THINK]" in source_of(folder)])
-    tokenizer.add_tokens([AddedToken(each, normalized=False) for each in ADDED])
+    tokenizer.add_tokens([AddedToken(each, normalized=False) for each in ADDED + thinks])
     tokenizer.save(str(folder / "tokenizer.json"))
     return tokenizer
 

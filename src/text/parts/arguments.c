@@ -41,7 +41,7 @@ static void put_escaped(rmt_arguments *arguments, const char *text, size_t size)
 }
 
 /* Whether a value is known to be a string before it is seen. */
-static bool flows(rmt_parameter parameter) { return parameter.types == STRING && !parameter.quoted; }
+static bool flows(rmt_parameter parameter) { return parameter.types == STRING && !parameter.intricate; }
 
 /* json-c's strict mode still takes a few things that JSON lacks, such as NaN. */
 static bool has_json_bytes(const char *text, size_t size) {
@@ -61,7 +61,7 @@ static bool put_if_json(rmt_arguments *arguments, const char *text, size_t size)
     arguments->parts->failed |= status == RAMET_ERR_MEMORY;
     unsigned type = 1U << json_object_get_type(value), types = arguments->parameter.types;
     json_object_put(value);
-    bool fits = !(types & STRING) || (type == STRING ? arguments->parameter.quoted : (type & types) != 0);
+    bool fits = !(types & STRING) || (type == STRING ? arguments->parameter.intricate : (type & types) != 0);
     if (status == RAMET_OK && fits) put_bytes(arguments, text, size);
     return status == RAMET_OK && fits;
 }

@@ -75,35 +75,51 @@ static json_object *follow(json_object *root, const char *reference) {
     return rmt_json_get(rmt_json_get(root, strstr(reference, "$defs") ? "$defs" : "definitions"), name + 1);
 }
 
+bool rmt_is_among(const char *word, const char *const *words, size_t count) {
+    while (count && strcmp(word, words[count - 1]) != 0) count--;
+    return count;
+}
+
+static bool is_intricate(json_object *schema) {
+    static const char *const plain[] = {"type", "enum", "anyOf", "$ref", "title", "description", "default", "examples"};
+    if (!json_object_is_type(schema, json_type_object)) return true;
+    json_object_iter member;
+    json_object_object_foreachC(schema, member) {
+        if (!rmt_is_among(member.key, plain, RMT_COUNT(plain))) return true;
+    }
+    return false;
+}
+
 /* `budget` ends references that go round in circles. */
 static void survey(json_object *root, json_object *schema, int *budget, rmt_parameter *parameter) {
-    static const char *const limits[] = {"pattern", "format", "minLength", "maxLength", "const", "not"};
     static const char *const branches[] = {"anyOf", "oneOf", "allOf"};
-    if (!schema || --*budget < 0) return;
-    json_object *type = rmt_json_get(schema, "type"), *values = rmt_json_get(schema, "enum"), *constant = NULL;
-    if (length_of(values)) {
-        parameter->quoted |= parameter->words != NULL;
-        parameter->words = values;
+    parameter->intricate |= --*budget < 0 || is_intricate(schema);
+    if (*budget < 0) return;
+    json_object *type = rmt_json_get(schema, "type"), *words = rmt_json_get(schema, "enum"), *constant = NULL;
+    if (length_of(words)) {
+        parameter->intricate |= parameter->words != NULL;
+        parameter->words = words;
         type = NULL; /* It allows no more than they do. */
     }
     parameter->types |= type_named(type);
     for (size_t i = 0; i < length_of(type); i++) parameter->types |= type_named(json_object_array_get_idx(type, i));
-    for (size_t i = 0; i < length_of(values); i++)
-        parameter->types |= 1U << json_object_get_type(json_object_array_get_idx(values, i));
+    for (size_t i = 0; i < length_of(words); i++)
+        parameter->types |= 1U << json_object_get_type(json_object_array_get_idx(words, i));
     if (json_object_object_get_ex(schema, "const", &constant)) parameter->types |= 1U << json_object_get_type(constant);
-    for (size_t i = 0; i < RMT_COUNT(limits); i++) parameter->quoted |= rmt_json_get(schema, limits[i]) != NULL;
     for (size_t i = 0; i < RMT_COUNT(branches); i++) {
         json_object *list = rmt_json_get(schema, branches[i]);
         for (size_t k = 0; k < length_of(list); k++)
             survey(root, json_object_array_get_idx(list, k), budget, parameter);
     }
-    survey(root, follow(root, rmt_json_text(schema, "$ref")), budget, parameter);
+    const char *reference = rmt_json_text(schema, "$ref");
+    if (reference) survey(root, follow(root, reference), budget, parameter);
 }
 
 rmt_parameter rmt_tool_parameter(const rmt_tool *tool, const char *key) {
     rmt_parameter parameter = {0};
     survey(tool->schema, rmt_json_get(rmt_json_get(tool->schema, "properties"), key), &(int){256}, &parameter);
+    unsigned others = parameter.types & ~(1U << json_type_null | 1U << json_type_string);
+    parameter.intricate |= others && (parameter.words || parameter.types & 1U << json_type_string);
     if (!parameter.types) parameter.types = ~0U;
-    else parameter.quoted |= (parameter.types & ~(1U << json_type_null)) != 1U << json_type_string;
     return parameter;
 }

@@ -26,11 +26,12 @@ const rmt_tool *rmt_tools_find(rmt_tools tools, const char *name, size_t size); 
 
 /* Between tags a string stands without quotes, so only the schema tells "1" from 1. */
 typedef struct {
-    unsigned types; /* A bit for each json_type that it may have. */
-    /* A grammar writes it as JSON, strings included: it is more than any string, or one of some `words`, or null. */
-    bool quoted;
-    json_object *words; /* An "enum", or NULL. */
+    unsigned types;     /* A bit for each json_type that it may have. */
+    json_object *words; /* The "enum" that it is one of, or NULL. */
+    bool intricate;     /* Its schema says more than those two do, so a grammar writes even a string of it as JSON. */
 } rmt_parameter;
 rmt_parameter rmt_tool_parameter(const rmt_tool *tool, const char *key);
+
+bool rmt_is_among(const char *word, const char *const *words, size_t count);
 
 #endif
