@@ -31,9 +31,12 @@ typedef struct {
     const char *isa;      /* "scalar", "avx2", "avx512" or "neon". NULL: the best that this processor has. */
     ramet_progress_fn progress;
     void *progress_user;
+    /* What guesses tokens for the model to check, which changes time and never the answer: "lookup" in the conversation
+     * so far, "mtp" for the model's own head, or a draft model or head, named as `model` is. NULL: nothing. */
+    const char *draft;
 } ramet_model_options;
 #define RAMET_MODEL_OPTIONS_INIT                                                                                       \
-    { sizeof(ramet_model_options), 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL }
+    { sizeof(ramet_model_options), 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL }
 
 /* Opens a folder, a weights file, or a Hugging Face name (owner/name[@revision]) that is already in the cache: the
  * library never downloads. Borrows `model` and `options` (NULL: defaults) for this call only. */

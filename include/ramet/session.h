@@ -21,9 +21,12 @@ typedef struct {
     uint32_t chunk;     /* Most tokens in one step of the model. It changes time and memory only. 0: a tuned number. */
     uint64_t kv_memory; /* The cache's budget in bytes. 0: a share of the machine's or the container's memory. */
     const char *kv;     /* "f16" (also NULL), "f32" or "q8". ONNX Runtime keeps the type that its graph names. */
+    uint32_t
+        draft_tokens;  /* How many tokens a draft proposes in each step, up to 23. 0: as many as are found to pay. */
+    uint32_t reserved; /* 0. */
 } ramet_engine_options;
 #define RAMET_ENGINE_OPTIONS_INIT                                                                                      \
-    { sizeof(ramet_engine_options), 0, 0, 0, 0, NULL }
+    { sizeof(ramet_engine_options), 0, 0, 0, 0, NULL, 0, 0 }
 
 /* Takes a reference to `model`. `options` may be NULL. */
 RAMET_API ramet_status ramet_engine_open(ramet_model *model, const ramet_engine_options *options, ramet_engine **out,

@@ -62,6 +62,8 @@ typedef struct {
     size_t window_span;       /* The most window pages that one step of a sequence touches. */
     size_t capacity;          /* The tokens of the longest sequence that the budget can run. */
     size_t snapshot_interval; /* In tokens. */
+    bool overwrites; /* The end of a page that a sequence departs from is not worth a copy: it is a draft's wrong guess.
+                      */
 
     size_t budget, live, held, claimed; /* In bytes. The last includes what claims have been promised. */
     uint64_t evicted_pages;

@@ -212,6 +212,10 @@ static bool take_new_page(rmt_cache *cache, rmt_claim *claim, const rmt_page *so
     return true;
 }
 
+static void forget_after(rmt_page *page, size_t tokens) {
+    if (!page->kv.claims && LIST_EMPTY(&page->children) && LIST_EMPTY(&page->snapshots)) page->filled = tokens;
+}
+
 bool rmt_claim_extend(rmt_cache *cache, rmt_claim *claim, size_t end) {
     assert(claim->next <= end && end <= claim->length);
     if (!make_room(claim, end) || !own_state(cache, claim)) return false;
@@ -220,6 +224,7 @@ bool rmt_claim_extend(rmt_cache *cache, rmt_claim *claim, size_t end) {
     size_t matched = 0;
     rmt_page *partial = take_whole_pages(cache, claim, end, &matched);
     bool only_reads = partial && claim->stored + matched == end;
+    if (cache->overwrites && partial && !only_reads) forget_after(partial, matched);
     bool appends = partial && !only_reads && can_append(claim, partial, matched);
     if (only_reads || appends) take(cache, claim, partial, matched);
     else if (partial && !take_new_page(cache, claim, partial, matched)) return false;

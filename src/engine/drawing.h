@@ -4,6 +4,8 @@
 #define RMT_ENGINE_DRAWING_H
 
 #include "engine/goal.h"
+#include "engine/speculation/lookup.h"
+#include "text/grammar/matcher.h"
 
 /* Log-probabilities of tokens, with the likeliest tokens at each. */
 typedef struct {
@@ -11,7 +13,7 @@ typedef struct {
     ramet_token_value *top;
 } rmt_logprobs;
 
-typedef struct {
+typedef struct rmt_drawing {
     const ramet_generate_options *options; /* Resolved. The caller sets these three, and zeroes the rest. */
     uint32_t choice;
     size_t most_tokens;
@@ -20,11 +22,28 @@ typedef struct {
     ramet_token *tokens;  /* The prompt, and room for the whole answer, so that they never move. */
     rmt_logprobs prompt;  /* If it is to be scored. */
     rmt_logprobs pending; /* A ring, of the tokens that the reply may not have taken yet. */
+    rmt_matcher *matcher; /* NULL without a grammar. */
+    uint32_t *mask;
+
+    /* Speculation. */
+    size_t proposed_tokens, accepted_tokens;
+    size_t streak;   /* How many guesses in a row were right. */
+    bool was_forced; /* The latest guesses were the grammar's. */
+    rmt_lookup lookup;
 } rmt_drawing;
 
-/* Makes an aimed goal draw, within `grammar` unless that is NULL. Free the drawing even if this fails. */
-ramet_status rmt_drawing_open(rmt_drawing *drawing, rmt_goal *goal, const ramet_grammar *grammar, ramet_error *err);
+/* Makes an aimed goal draw, within `grammar` unless that is NULL; `continues` is as for its matcher. Free the drawing
+ * even if this fails. */
+ramet_status rmt_drawing_open(rmt_drawing *drawing, rmt_goal *goal, const ramet_grammar *grammar, bool continues,
+                              ramet_error *err);
 void rmt_drawing_free(rmt_drawing *drawing);
+
+bool rmt_drawing_ends_at(const rmt_drawing *drawing, const ramet_model *model, ramet_token token);
+
+/* Proposes up to `most` tokens that the grammar forces next. False if there are none. */
+bool rmt_drawing_propose_forced(rmt_goal *goal, size_t most);
+/* Drops a goal's proposed tokens from the first that its grammar forbids. */
+void rmt_drawing_keep_allowed(rmt_goal *goal);
 
 typedef struct {
     ramet_token token;

@@ -1,9 +1,13 @@
 #include "engine/engine.h"
 
-#include "base/pool.h"
+#include "engine/goal.h"
+#include "engine/speculation/speculator.h"
 
 /* Enough rows for the products to run at full speed, and few enough for their activations to stay in the cache. */
 enum { DEFAULT_CHUNK = 128, MAX_CHUNK = 1 << 16 };
+
+/* While others decode, prompts get this fraction of a step's rows, which bounds the gap between their tokens. */
+enum { PREFILL_SHARE = 4 };
 
 static ramet_status choose_kv(const ramet_model *model, const char *name, rmt_memory_layout *layout, ramet_error *err) {
     *layout = model->facts.layout;
@@ -24,20 +28,77 @@ static uint64_t default_kv_memory(const ramet_model *model) {
     return (memory - rmt_min(model->facts.weight_bytes, memory - memory / 8)) / 3;
 }
 
-static ramet_status open_stations(ramet_engine *engine, size_t count, ramet_error *err) {
-    const ramet_model *model = engine->model;
-    if (!(engine->stations = rmt_calloc(count, sizeof *engine->stations))) return rmt_fail_memory(err);
-    engine->station_count = count;
-    for (size_t i = 0; i < count; i++) {
-        rmt_station *station = &engine->stations[i];
-        station->sampler = rmt_sampler_create(model->kernels, model->info.vocabulary);
-        station->feeds = rmt_calloc(engine->chunk, sizeof *station->feeds);
-        station->goals = rmt_calloc(engine->chunk, sizeof(rmt_goal *));
-        if (!station->sampler || !station->feeds || !station->goals) return rmt_fail_memory(err);
-        size_t threads = rmt_max(1, engine->threads / count + (i < engine->threads % count));
-        rmt_worker_setup setup = {model->kernels, engine->cache.layout, threads, engine->chunk, model->info.context};
-        RMT_TRY(model->backend->open_worker(model->weights, &setup, &station->worker, err));
+/* In proportion to what a sequence takes of each model. */
+static uint64_t draft_share(const ramet_model *model, uint64_t memory) {
+    if (!model->draft.model) return 0;
+    double bytes[2];
+    for (size_t i = 0; i < 2; i++) {
+        rmt_cache sizing;
+        rmt_cache_init(&sizing, &(i ? model->draft.model : model)->facts.layout, DEFAULT_CHUNK, 0);
+        bytes[i] = (double)rmt_cache_bytes_for(&sizing, model->info.context);
     }
+    return (uint64_t)((double)memory * bytes[1] / (bytes[0] + bytes[1]));
+}
+
+static ramet_status open_station(const ramet_engine *engine, rmt_station *station, size_t threads, ramet_error *err) {
+    const ramet_model *model = engine->model;
+    station->sampler = rmt_sampler_create(model->kernels, model->info.vocabulary);
+    station->feeds = rmt_calloc(engine->chunk, sizeof *station->feeds);
+    station->goals = rmt_calloc(engine->chunk, sizeof(rmt_goal *));
+    if (!station->sampler || !station->feeds || !station->goals) return rmt_fail_memory(err);
+    if (model->draft.proposer) RMT_TRY(rmt_pool_create(threads, &station->pool, err));
+    rmt_worker_setup setup = {model->kernels, engine->cache.layout, threads,
+                              engine->chunk,  model->info.context,  station->pool};
+    RMT_TRY(model->backend->open_worker(model->weights, &setup, &station->worker, err));
+    return rmt_speculator_open(engine, station, err);
+}
+
+/* With a `pool`, there is one worker, on those threads. */
+static ramet_status open_engine(ramet_model *model, const ramet_engine_options *options, rmt_pool *pool,
+                                ramet_engine **out, ramet_error *err) {
+    rmt_memory_layout layout;
+    RMT_TRY(choose_kv(model, options->kv, &layout, err));
+    size_t count = rmt_max(1, options->workers);
+    ramet_engine *engine = rmt_calloc(1, sizeof *engine);
+    rmt_station *stations = rmt_calloc(count, sizeof *stations);
+    if (!engine || !stations) {
+        rmt_free(engine);
+        rmt_free(stations);
+        return rmt_fail_memory(err);
+    }
+    engine->references = 1;
+    engine->model = model;
+    model->references++;
+    engine->threads = options->threads ? options->threads : model->threads;
+    engine->chunk = options->chunk ? options->chunk : DEFAULT_CHUNK;
+    engine->prefill_rows = rmt_div_up(engine->chunk, PREFILL_SHARE);
+    engine->draft_tokens = options->draft_tokens;
+    uint64_t memory = options->kv_memory ? options->kv_memory : default_kv_memory(model);
+    engine->draft_memory = draft_share(model, memory);
+    engine->stations = stations;
+    engine->station_count = count;
+    engine->stations[0].pool = rmt_pool_share(pool);
+    pthread_mutex_init(&engine->lock, NULL);
+    TAILQ_INIT(&engine->goals);
+    TAILQ_INIT(&engine->sleepers);
+    rmt_cache_init(&engine->cache, &layout, engine->chunk, memory - engine->draft_memory);
+
+    ramet_status status = RAMET_OK;
+    for (size_t i = 0; i < count && status == RAMET_OK; i++)
+        status = open_station(engine, &engine->stations[i],
+                              rmt_max(1, engine->threads / count + (i < engine->threads % count)), err);
+    if (status == RAMET_OK) *out = engine;
+    else ramet_engine_close(engine);
+    return status;
+}
+
+ramet_status rmt_engine_open_draft(const ramet_engine *target, const rmt_station *station, ramet_engine **out,
+                                   ramet_error *err) {
+    ramet_engine_options options = {.threads = (uint32_t)rmt_pool_size(station->pool),
+                                    .chunk = (uint32_t)target->chunk,
+                                    .kv_memory = rmt_max(1, target->draft_memory / target->station_count)};
+    RMT_TRY(open_engine(target->model->draft.model, &options, station->pool, out, err));
+    (*out)->cache.overwrites = true;
     return RAMET_OK;
 }
 
@@ -56,32 +117,18 @@ ramet_status ramet_engine_open(ramet_model *model, const ramet_engine_options *o
                         given.threads, given.workers, RMT_MAX_THREADS);
     if (given.chunk > MAX_CHUNK)
         return rmt_fail(err, RAMET_ERR_LIMIT, "chunk is %u; the limit is %d", given.chunk, MAX_CHUNK);
-    rmt_memory_layout layout;
-    RMT_TRY(choose_kv(model, given.kv, &layout, err));
-
-    ramet_engine *engine = rmt_calloc(1, sizeof *engine);
-    if (!engine) return rmt_fail_memory(err);
-    engine->references = 1;
-    engine->model = model;
-    model->references++;
-    engine->threads = given.threads ? given.threads : model->threads;
-    engine->chunk = given.chunk ? given.chunk : DEFAULT_CHUNK;
-    pthread_mutex_init(&engine->lock, NULL);
-    TAILQ_INIT(&engine->goals);
-    TAILQ_INIT(&engine->sleepers);
-    rmt_cache_init(&engine->cache, &layout, engine->chunk,
-                   given.kv_memory ? given.kv_memory : default_kv_memory(model));
-
-    ramet_status status = open_stations(engine, rmt_max(1, given.workers), err);
-    if (status == RAMET_OK) *out = engine;
-    else ramet_engine_close(engine);
-    return status;
+    if (given.draft_tokens > RMT_MOST_PROPOSED)
+        return rmt_fail(err, RAMET_ERR_LIMIT, "draft_tokens is %u; the limit is %d", given.draft_tokens,
+                        RMT_MOST_PROPOSED);
+    return open_engine(model, &given, NULL, out, err);
 }
 
 void ramet_engine_close(ramet_engine *engine) {
     if (!engine || --engine->references) return;
     for (rmt_station *station = engine->stations; station != engine->stations + engine->station_count; station++) {
         if (station->worker) engine->model->backend->close_worker(station->worker);
+        rmt_speculator_close(station->speculator);
+        rmt_pool_free(station->pool);
         rmt_sampler_free(station->sampler);
         rmt_free(station->feeds);
         rmt_free(station->goals);
@@ -104,7 +151,7 @@ ramet_status ramet_engine_get_stats(ramet_engine *engine, ramet_engine_stats *st
         .threads = (uint32_t)engine->threads,
         .workers = (uint32_t)engine->station_count,
         .sessions = (uint32_t)engine->sessions.count,
-        .kv_memory = cache->budget,
+        .kv_memory = cache->budget + engine->draft_memory,
         .kv_bytes = cache->live,
         .kv_held_bytes = cache->held,
         .evicted_pages = cache->evicted_pages,

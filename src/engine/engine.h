@@ -18,11 +18,14 @@ typedef struct {
 } rmt_session;
 
 typedef struct rmt_goal rmt_goal;
+typedef struct rmt_speculator rmt_speculator;
 
 /* A backend's worker, with what else a step needs. */
 typedef struct {
     rmt_worker *worker; /* These belong to whichever caller has taken it. */
+    rmt_pool *pool;     /* Of the worker and its draft; NULL without one. */
     rmt_sampler *sampler;
+    rmt_speculator *speculator;
     rmt_feed *feeds;
     rmt_goal **goals; /* Of each feed. */
     size_t feed_count;
@@ -35,6 +38,9 @@ typedef struct {
 struct ramet_engine {
     ramet_model *model;
     size_t threads, chunk;
+    size_t prefill_rows; /* The most that prompts get of a step in which others decode. */
+    size_t draft_tokens;
+    uint64_t draft_memory; /* The part of the budget that is for a draft model. */
     size_t station_count;
     rmt_station *stations;
     atomic_size_t references; /* The user's, one for each session, and one for each call that outlasts the lock. */
@@ -48,6 +54,10 @@ struct ramet_engine {
     size_t waiting_turns, running; /* The second counts steps. */
     uint64_t steps, computed_tokens, peak_running, preemptions;
 };
+
+/* Opens an engine for the draft model of `target`, on the threads of one of its stations. */
+ramet_status rmt_engine_open_draft(const ramet_engine *target, const rmt_station *station, ramet_engine **out,
+                                   ramet_error *err);
 
 static inline void rmt_engine_lock(ramet_engine *engine) { pthread_mutex_lock(&engine->lock); }
 static inline void rmt_engine_unlock(ramet_engine *engine) { pthread_mutex_unlock(&engine->lock); }

@@ -18,7 +18,7 @@ static ramet_status render(generation *g, rmt_conversation *draft, ramet_error *
     const ramet_model *model = g->reply.model;
     if (!(g->spans = rmt_calloc(ramet_messages_count(g->messages) + 1, sizeof *g->spans))) return rmt_fail_memory(err);
     rmt_tokens ids = {0};
-    uint32_t flags = g->reply.options->flags & (RAMET_TEXT_ALLOW_CONTROL | (1 << 4));
+    uint32_t flags = g->reply.options->flags & (RAMET_TEXT_ALLOW_CONTROL | RAMET_TEXT_CONTINUE);
     ramet_status status = rmt_chat_render(model->tokenizer, g->messages, flags, &ids, g->spans, err);
     if (status == RAMET_OK) status = rmt_model_check_tokens(model, 0, ids.items, ids.count, err);
     if (status == RAMET_OK) status = rmt_conversation_replace(draft, ids.items, ids.count, err);
@@ -53,7 +53,8 @@ static ramet_status prepare(generation *g, ramet_error *err) {
     RMT_TRY(goal->outcome->status);
     RMT_TRY(limit_answer(goal->turn.engine, goal->known, g->reply.options->max_tokens, &g->drawing.most_tokens, err));
     RMT_TRY(rmt_reply_open(&g->reply, g->messages, &goal->turn.draft, err));
-    RMT_TRY(rmt_drawing_open(&g->drawing, goal, g->reply.grammar, err));
+    RMT_TRY(rmt_drawing_open(&g->drawing, goal, g->reply.grammar,
+                             !g->messages || g->reply.options->flags & RAMET_TEXT_CONTINUE, err));
     return report_prompt(g, 0) ? RAMET_OK : RAMET_ERR_CANCELLED;
 }
 
@@ -89,7 +90,9 @@ static ramet_status record_messages(const generation *g, rmt_conversation *draft
         ramet_messages_free(messages);
         return status;
     }
-    g->spans[count] = (rmt_span){g->drawing.prompt_tokens, draft->length};
+    g->spans[count].begin = g->drawing.prompt_tokens;
+    if (g->reply.tokens.count)
+        g->spans[ramet_messages_count(messages) - 1].end = draft->length; /* It may go on with the last one. */
     return rmt_conversation_set_messages(draft, messages, g->spans) ? RAMET_OK : rmt_fail_memory(err);
 }
 
@@ -100,6 +103,8 @@ static ramet_status conclude(generation *g, ramet_result **out, ramet_error *err
     if (!result) return rmt_fail_memory(err);
     result->prompt_tokens = drawing->prompt_tokens;
     result->cached_tokens = g->goal->news.skipped;
+    result->proposed_tokens = drawing->proposed_tokens;
+    result->accepted_tokens = drawing->accepted_tokens;
     if (g->reported == drawing->prompt_tokens) {
         result->prompt_logprobs = drawing->prompt.own;
         result->prompt_top_logprobs = drawing->prompt.top;
@@ -124,8 +129,8 @@ static void run(ramet_engine *engine, generation *generations, rmt_goal *goals, 
             if (outcome.status == RAMET_OK) outcome.status = conclude(g, &results[i], &outcome.error);
             goals[i].outcome->status = rmt_outcome_status(&outcome, &goals[i].outcome->error);
             rmt_goal_end(&goals[i], outcome.status == RAMET_OK);
+            rmt_drawing_free(&g->drawing); /* It may borrow the reply's grammar. */
             rmt_reply_free(&g->reply);
-            rmt_drawing_free(&g->drawing);
             rmt_free(g->spans);
         }
     }

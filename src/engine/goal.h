@@ -21,6 +21,7 @@ struct rmt_goal {
     ramet_outcome *outcome; /* The scheduler's, while the goal is in the queue. RAMET_ERR_CANCELLED if the turn was. */
     rmt_logits_fn *receive;
     void *user;
+    struct rmt_drawing *drawing; /* NULL unless it generates. */
     int32_t priority;
     const ramet_token *tokens;
     size_t anchor; /* The position from which other turns are likely to branch: the last of its prompt. */

@@ -87,7 +87,7 @@ static ramet_status load(ramet_model *model, const char *name, ramet_model_optio
     RMT_TRY(resolve_options(model, options, err));
     RMT_TRY(rmt_package_open(name, model->backend->prefers, package, err));
     RMT_TRY(rmt_chat_load(package->text, &model->tokenizer, err));
-    RMT_TRY(model->backend->open(package, options, &model->weights, &model->facts, err));
+    RMT_TRY(rmt_open_with_draft(model, package, options, err));
     if (model->facts.embedding_width) RMT_TRY(rmt_pooling_read(package, &model->pooling, err));
     RMT_TRY(describe(model, package, err));
     return choose_context(model, package, options->context, err);
@@ -113,6 +113,7 @@ ramet_status ramet_model_open(const char *model, const ramet_model_options *opti
 
 void ramet_model_close(ramet_model *model) {
     if (!model || --model->references) return;
+    rmt_draft_close(&model->draft);
     if (model->weights) model->backend->close(model->weights);
     ramet_tokenizer_close(model->tokenizer);
     rmt_pooling_free(&model->pooling);
@@ -134,6 +135,11 @@ ramet_status rmt_model_check_tokens(const ramet_model *model, size_t before, con
             return rmt_fail(err, RAMET_ERR_RANGE, "token %d is not in the model's vocabulary of %u", ids[i],
                             model->info.vocabulary);
     return RAMET_OK;
+}
+
+bool rmt_model_speaks(const ramet_model *model, const ramet_tokenizer *tokenizer) {
+    return tokenizer == model->tokenizer || rmt_tokenizer_fingerprint(rmt_chat_tokenizer(tokenizer)) ==
+                                                rmt_tokenizer_fingerprint(rmt_chat_tokenizer(model->tokenizer));
 }
 
 bool rmt_model_ends_at(const ramet_model *model, ramet_token token) {

@@ -3,6 +3,7 @@
 #define RMT_ENGINE_MODEL_H
 
 #include "engine/backends/backend.h"
+#include "engine/speculation/draft.h"
 #include "formats/pooling.h"
 #include "text/chat.h"
 
@@ -13,6 +14,7 @@ struct ramet_model {
     const rmt_backend *backend;
     rmt_weights *weights;
     rmt_backend_facts facts;
+    rmt_draft draft;
     const rmt_kernels *kernels;
     size_t threads;
     ramet_tokenizer *tokenizer;
@@ -24,6 +26,9 @@ struct ramet_model {
 /* Checks that `ids` can follow `before` other tokens: they are in the vocabulary, and all fit the context. */
 ramet_status rmt_model_check_tokens(const ramet_model *model, size_t before, const ramet_token *ids, size_t count,
                                     ramet_error *err);
+
+/* Whether ids mean to a tokenizer what they mean to the model. */
+bool rmt_model_speaks(const ramet_model *model, const ramet_tokenizer *tokenizer);
 
 bool rmt_model_ends_at(const ramet_model *model, ramet_token token);
 

@@ -2,9 +2,7 @@
 
 #include "base/math.h"
 #include "engine/queue.h"
-
-/* While others decode, prompts get this fraction of a step's rows, which bounds the gap between their tokens. */
-enum { PREFILL_SHARE = 4 };
+#include "engine/speculation/speculator.h"
 
 /* ---- Planning ---- */
 
@@ -97,7 +95,7 @@ bool rmt_step_plan(ramet_engine *engine, rmt_station *station) {
     plan p = {engine, station, engine->chunk};
     station->feed_count = 0;
     add_in_order(&p, true);
-    if (station->feed_count) p.rows = rmt_min(p.rows, rmt_div_up(engine->chunk, PREFILL_SHARE));
+    if (station->feed_count) p.rows = rmt_min(p.rows, engine->prefill_rows);
     let_shortest_ahead(&p);
     add_in_order(&p, false);
     return station->feed_count;
@@ -119,11 +117,14 @@ static ramet_status hand_out(rmt_goal *goal, const rmt_feed *feed, const float *
     return RAMET_OK;
 }
 
-static void run_model(const ramet_model *model, rmt_station *station) {
+static void run_model(const ramet_engine *engine, rmt_station *station) {
+    const ramet_model *model = engine->model;
     ramet_error error;
     const float *logits = NULL;
     fenv_t modes = rmt_float_modes_enter();
+    double started = rmt_seconds();
     ramet_status status = model->backend->run(station->worker, station->feeds, station->feed_count, &logits, &error);
+    double seconds = rmt_seconds() - started;
     for (size_t i = 0; i < station->feed_count; i++) {
         rmt_goal *goal = station->goals[i];
         if (status != RAMET_OK) {
@@ -133,6 +134,7 @@ static void run_model(const ramet_model *model, rmt_station *station) {
         goal->outcome->status = hand_out(goal, &station->feeds[i], logits, station->sampler);
         logits += station->feeds[i].logit_rows * model->info.vocabulary;
     }
+    if (status == RAMET_OK) rmt_speculate(engine, station, seconds);
     rmt_float_modes_leave(&modes);
 }
 
@@ -156,7 +158,7 @@ static void record(ramet_engine *engine, rmt_goal *goal, const rmt_feed *feed) {
 void rmt_step_run(ramet_engine *engine, rmt_station *station) {
     engine->peak_running = rmt_max(engine->peak_running, ++engine->running);
     rmt_engine_unlock(engine);
-    run_model(engine->model, station);
+    run_model(engine, station);
     rmt_engine_lock(engine);
     engine->running--;
     station->last_step = ++engine->steps;

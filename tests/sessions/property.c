@@ -1,6 +1,8 @@
 /* Random calls over several sessions and a tiny budget, against a plain list of tokens for each. */
 #include "sessions/suite.h"
 
+#include <stdlib.h>
+
 enum { SESSIONS = 5, PAGES = 7, LONGEST = 6 * PAGE, CALLS = 1500 };
 
 typedef struct {
@@ -136,13 +138,15 @@ static void run_random_calls(uint64_t seed, const char *kv, uint32_t threads, ui
     w.engine = open_engine((ramet_engine_options){.threads = threads, .chunk = chunk, .kv_memory = budget, .kv = w.kv});
     for (size_t s = 0; s < SESSIONS; s++) w.sessions[s] = session_with(w.engine, NULL, 0);
     CHECK_OK(ramet_session_checkpoint(w.sessions[0], &w.mark, &err));
-    for (size_t i = 0; i < CALLS; i++) {
+    const char *fewer = getenv("SESSION_CALLS"); /* For a short run on each of many models. */
+    size_t count = fewer ? strtoul(fewer, NULL, 10) : CALLS;
+    for (size_t i = 0; i < count; i++) {
         size_t s = below(&w, SESSIONS);
         calls[below(&w, RMT_COUNT(calls))](&w, s);
         assert_int_equal(length_of(w.sessions[s]), w.lists[s].length);
         assert_int_equal(w.engine->cache.claimed, 0);
     }
-    CHECK(stats_of(w.engine).evicted_pages > CALLS / 10, "the budget was not tight");
+    CHECK(stats_of(w.engine).evicted_pages > count / 10, "the budget was not tight");
     close_engine(w.engine);
 }
 

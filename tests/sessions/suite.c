@@ -1,6 +1,7 @@
 #include "sessions/suite.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 const char *model_path, *backend_name;
 ramet_model *model;
@@ -12,6 +13,7 @@ ramet_model *open_model(void) {
     ramet_model_options options = RAMET_MODEL_OPTIONS_INIT;
     options.backend = backend_name;
     options.threads = 1;
+    options.draft = getenv("SESSION_DRAFT");
     ramet_model *opened = NULL;
     CHECK_OK(ramet_model_open(model_path, &options, &opened, &err));
     return opened;
@@ -27,6 +29,8 @@ ramet_engine *open_engine(ramet_engine_options options) {
 size_t budget_for(size_t pages, ramet_engine_options options) {
     ramet_engine *sizing = open_engine(options);
     size_t budget = rmt_cache_bytes_for(&sizing->cache, pages * PAGE);
+    if (sizing->draft_memory)
+        budget += 1 + (size_t)((double)budget * (double)sizing->draft_memory / (double)sizing->cache.budget + 1);
     close_engine(sizing);
     return budget;
 }
@@ -128,9 +132,11 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         int (*run)(void);
-    } groups[] = {{"calls", run_call_tests},        {"turns", run_turn_tests}, {"cache", run_cache_tests},
-                  {"property", run_property_tests}, {"files", run_file_tests}, {"failures", run_failure_tests},
-                  {"threads", run_thread_tests}, {"scheduling", run_scheduling_tests}, {"layers", run_layer_tests}};
+    } groups[] = {{"calls", run_call_tests},     {"turns", run_turn_tests},
+                  {"cache", run_cache_tests},    {"property", run_property_tests},
+                  {"files", run_file_tests},     {"failures", run_failure_tests},
+                  {"threads", run_thread_tests}, {"scheduling", run_scheduling_tests},
+                  {"layers", run_layer_tests},   {"speculation", run_speculation_tests}};
     if (argc != 5 && argc != 6) return 2;
     model_path = argv[1];
     backend_name = argv[2];

@@ -1,5 +1,5 @@
-/* One suite for every backend: session_suite MODEL BACKEND SCRATCH_FOLDER GROUP [TOY_LAYERS]. MODEL is a tiny one, with a context of
- * 1024 tokens and a chat template. tests/python/test_session_suite.py runs it. */
+/* One suite for every backend: session_suite MODEL BACKEND SCRATCH_FOLDER GROUP [TOY_LAYERS]. MODEL is a tiny one, with
+ * a context of 1024 tokens and a chat template. tests/python/test_session_suite.py runs it. */
 #ifndef TEST_SESSIONS_SUITE_H
 #define TEST_SESSIONS_SUITE_H
 
@@ -42,6 +42,7 @@ size_t expect_history(ramet_session session, const ramet_token *ids, size_t coun
 int run_call_tests(void);
 int run_scheduling_tests(void);
 int run_layer_tests(void);
+int run_speculation_tests(void);
 int run_turn_tests(void);
 int run_cache_tests(void);
 int run_property_tests(void);

@@ -5,6 +5,7 @@
 #ifndef RMT_ENGINE_BACKENDS_BACKEND_H
 #define RMT_ENGINE_BACKENDS_BACKEND_H
 
+#include "base/pool.h"
 #include "formats/package.h"
 #include "kernels/kv.h"
 #include "ramet/model.h"
@@ -35,6 +36,7 @@ typedef struct {
     size_t threads;
     size_t chunk;   /* The most rows in a step, over all feeds. */
     size_t context; /* No feed ends later. */
+    rmt_pool *pool; /* Threads for it to share with a draft, or NULL. */
 } rmt_worker_setup;
 
 /* One sequence's part of a step: run the positions [begin, end). */

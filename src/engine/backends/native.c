@@ -79,6 +79,7 @@ static ramet_status open_worker(const rmt_weights *weights, const rmt_worker_set
     rmt_worker *worker = rmt_calloc(1, sizeof *worker + setup->chunk * sizeof *worker->sequences);
     if (!worker) return rmt_fail_memory(err);
     worker->layout = setup->layout;
+    worker->executor.pool = rmt_pool_share(setup->pool);
     rmt_limits limits = {.rows = setup->chunk, .context = setup->context, .threads = setup->threads};
     ramet_status status = rmt_executor_open(&worker->executor, &weights->program, setup->kernels, &limits, err);
     if (status == RAMET_OK) *out = worker;
