@@ -134,7 +134,9 @@ static ramet_status describe(const tensor *found, size_t rows, size_t depth, rmt
         return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "type %.20s is not supported; BF16, F16 and F32 are", found->dtype);
 
     size_t wanted[] = {rows ? rows : depth, depth}, rank = rows ? 2 : 1, size = 0;
-    if (found->rank != rank || memcmp(found->shape, wanted, rank * sizeof *wanted) != 0)
+    const size_t depthwise[] = {rows, 1, depth}; /* The weights of a convolution whose channels do not mix. */
+    bool is_depthwise = rows && found->rank == 3 && memcmp(found->shape, depthwise, sizeof depthwise) == 0;
+    if (!is_depthwise && (found->rank != rank || memcmp(found->shape, wanted, rank * sizeof *wanted) != 0))
         return rmt_fail(err, RAMET_ERR_FORMAT, "its shape is [%s], but config.json makes it [%s]",
                         spell(found->shape, found->rank).text, spell(wanted, rank).text);
     *out = (rmt_stored){.rows = rmt_max(rows, 1), .depth = depth, .data = found->data, .dtype = (rmt_dtype)dtype};

@@ -30,6 +30,9 @@
 #define RMT_GELU_LINEAR 1.595769122F
 #define RMT_GELU_CUBIC 0.071354816F
 
+/* A stronger decay leaves nothing, since what it would leave is lost in rounding and may be a slow denormal. */
+#define RMT_LEAST_LOG_DECAY (-40.0F)
+
 static inline float rmt_fold_sums(float *partial) {
     for (size_t half = RMT_PANEL / 2; half; half /= 2)
         for (size_t i = 0; i < half; i++) partial[i] += partial[i + half];
@@ -60,7 +63,7 @@ extern const rmt_kernels rmt_kernels_scalar, rmt_kernels_avx2, rmt_kernels_avx51
 #define RMT_KERNEL_TABLE(isa)                                                                                          \
     {                                                                                                                  \
         isa, product_float, product_quantized, quantize, to_f16, add, mul, scale, blend, activate, rotate, rms_norm,   \
-            layer_norm, exp_sum, max                                                                                   \
+            layer_norm, exp_sum, max, convolve, delta_rule                                                             \
     }
 
 #endif

@@ -20,6 +20,14 @@ typedef struct {
 /* Each is within 5e-7 of the true function, times |x| where that is more than 1. */
 typedef enum { RMT_SILU, RMT_GELU, RMT_GELU_TANH, RMT_RELU, RMT_SIGMOID, RMT_TANH, RMT_ACTIVATIONS } rmt_activation;
 
+/* What one token brings to a panel of the delta rule's state, which is [depth][RMT_PANEL]. */
+typedef struct {
+    const float *query, *key; /* [depth] */
+    const float *value;       /* [RMT_PANEL] */
+    size_t depth;
+    float log_decay, strength;
+} rmt_delta_token;
+
 typedef struct {
     rmt_isa isa;
 
@@ -53,6 +61,13 @@ typedef struct {
     void (*layer_norm)(float *out, const float *x, const float *gain, const float *bias, float epsilon, size_t n);
     float (*exp_sum)(float *out, const float *x, float shift, size_t n); /* out = exp(x - shift); gives their sum. */
     float (*max)(const float *x, size_t n);                              /* -infinity for none. NaNs are passed over. */
+
+    /* out[i] = the sum of rows[tap][i] * weights[tap * stride + i], by fused multiply-adds in order of tap. */
+    void (*convolve)(float *out, const float *const *rows, const float *weights, size_t stride, size_t taps, size_t n);
+
+    /* With S = before * exp(log_decay): after = S + key strength (value - key S), and out[RMT_PANEL] = query after.
+     * `after` may equal `before`. */
+    void (*delta_rule)(float *out, float *after, const float *before, const rmt_delta_token *token);
 } rmt_kernels;
 
 /* `isa` must be one that the processor has. The table is static. */

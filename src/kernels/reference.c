@@ -144,4 +144,31 @@ static float max(const float *x, size_t n) {
     return most + 0; /* Never -0, whichever zero came first. */
 }
 
+static void convolve(float *out, const float *const *rows, const float *weights, size_t stride, size_t taps, size_t n) {
+    for (size_t i = 0; i < n; i++) {
+        float sum = 0;
+        for (size_t tap = 0; tap < taps; tap++) sum = fmaf(rows[tap][i], weights[tap * stride + i], sum);
+        out[i] = sum;
+    }
+}
+
+static float strided_dot(const float *x, const float *y, size_t stride, size_t n) {
+    float sum = 0;
+    for (size_t i = 0; i < n; i++) sum = fmaf(x[i], y[i * stride], sum);
+    return sum;
+}
+
+static void delta_rule(float *out, float *after, const float *before, const rmt_delta_token *token) {
+    float decay = token->log_decay < RMT_LEAST_LOG_DECAY ? 0 : exponential(token->log_decay);
+    float overlap = strided_dot(token->query, token->key, 1, token->depth);
+    for (size_t column = 0; column < RMT_PANEL; column++) {
+        float by_key = strided_dot(token->key, before + column, RMT_PANEL, token->depth);
+        float by_query = strided_dot(token->query, before + column, RMT_PANEL, token->depth);
+        float change = (token->value[column] - decay * by_key) * token->strength;
+        out[column] = fmaf(overlap, change, decay * by_query);
+        for (size_t i = 0; i < token->depth; i++)
+            after[i * RMT_PANEL + column] = fmaf(token->key[i], change, decay * before[i * RMT_PANEL + column]);
+    }
+}
+
 const rmt_kernels rmt_kernels_scalar = RMT_KERNEL_TABLE(RMT_ISA_SCALAR);

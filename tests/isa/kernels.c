@@ -71,6 +71,20 @@ static void check_rows(const rmt_kernels *kernels, uint64_t *seed, size_t n) {
     rmt_free(a), rmt_free(b), rmt_free(pairs);
 }
 
+static void check_recurrences(const rmt_kernels *kernels, uint64_t *seed, size_t n) {
+    size_t taps = 1 + n % 4, depth = 1 + n % 100, floats = depth * RMT_PANEL;
+    float *x = random_floats(seed, 4 * n, 2), *weights = random_floats(seed, (taps - 1) * (n + 3) + n, 1);
+    const float *rows[] = {x + n, x, x + 2 * n, x + 3 * n};
+    SAME(k->convolve(out, rows, weights, n + 3, taps, n));
+
+    float *query = random_floats(seed, depth, 1), *key = random_floats(seed, depth, 1);
+    float *value = random_floats(seed, RMT_PANEL, 3), *state = random_floats(seed, floats, 1);
+    rmt_delta_token token = {query, key, value, depth, -(float)n / 3, test_real(seed)};
+    SAME(k->delta_rule(out + floats, out, state, &token));
+    SAME(k->delta_rule(out + floats, out, out, &token));
+    rmt_free(x), rmt_free(weights), rmt_free(query), rmt_free(key), rmt_free(value), rmt_free(state);
+}
+
 /* Agreeing with the reference is not yet being right. */
 static void check_activations(const rmt_kernels *kernels) {
     for (int step = -3000; step <= 3000; step++) {
@@ -137,6 +151,7 @@ void check_kernels(const rmt_kernels *kernels, uint64_t seed) {
     static const rmt_dtype types[] = {RMT_F32, RMT_F16, RMT_BF16, RMT_I8};
     check_activations(kernels);
     for (size_t n = 0; n <= LONGEST; n++) check_rows(kernels, &seed, n);
+    for (size_t n = 0; n <= LONGEST; n++) check_recurrences(kernels, &seed, n);
     for (size_t rows = 1; rows <= 42; rows++)
         for (size_t i = 0; i < RMT_COUNT(types); i++) check_float_product(kernels, &seed, types[i], rows);
     static const size_t heights[] = {1, 2, 3, 4, 7, 8, 13, 32, 35};

@@ -43,7 +43,7 @@ struct rmt_decoder {
 /* A new family is one of these, and a row in families.c. */
 typedef rmt_decoder rmt_description(rmt_builder *builder);
 rmt_description rmt_describe_llama, rmt_describe_mistral, rmt_describe_phi3, rmt_describe_granite, rmt_describe_qwen2,
-    rmt_describe_qwen3, rmt_describe_gemma2, rmt_describe_gemma3;
+    rmt_describe_qwen3, rmt_describe_gemma2, rmt_describe_gemma3, rmt_describe_lfm2, rmt_describe_qwen3_5;
 
 /* Gives the logits. */
 rmt_node *rmt_decoder_build(rmt_builder *builder, const rmt_decoder *decoder);
@@ -54,5 +54,8 @@ rmt_node *rmt_decoder_layer(rmt_builder *builder, const rmt_decoder *decoder, si
 /* The middle of rmt_block_attention: from projected queries, keys and values, by their norms and rotary, to the mixed
  * values. */
 rmt_node *rmt_decoder_attend(rmt_builder *builder, const rmt_decoder *decoder, size_t layer, rmt_node *const qkv[3]);
+
+/* A whole layer of Qwen3.5 with full attention, in the builder's scope, whatever its number. */
+rmt_node *rmt_qwen3_5_attending_layer(rmt_builder *builder, const rmt_decoder *decoder, rmt_node *x);
 
 #endif

@@ -9,12 +9,21 @@ typedef struct {
 } family;
 
 static const family families[] = {
-    {"bert", .build = rmt_family_bert},           {"gemma2", .describe = rmt_describe_gemma2},
-    {"gemma3", .describe = rmt_describe_gemma3},  {"gemma3_text", .describe = rmt_describe_gemma3},
-    {"gpt2", .build = rmt_family_gpt2},           {"granite", .describe = rmt_describe_granite},
-    {"llama", .describe = rmt_describe_llama},    {"mistral", .describe = rmt_describe_mistral},
-    {"phi3", .describe = rmt_describe_phi3},      {"qwen2", .describe = rmt_describe_qwen2},
-    {"qwen3", .describe = rmt_describe_qwen3},    {"roberta", .build = rmt_family_roberta},
+    {"bert", .build = rmt_family_bert},
+    {"gemma2", .describe = rmt_describe_gemma2},
+    {"gemma3", .describe = rmt_describe_gemma3},
+    {"gemma3_text", .describe = rmt_describe_gemma3},
+    {"gpt2", .build = rmt_family_gpt2},
+    {"granite", .describe = rmt_describe_granite},
+    {"llama", .describe = rmt_describe_llama},
+    {"mistral", .describe = rmt_describe_mistral},
+    {"phi3", .describe = rmt_describe_phi3},
+    {"qwen2", .describe = rmt_describe_qwen2},
+    {"qwen3", .describe = rmt_describe_qwen3},
+    {"lfm2", .describe = rmt_describe_lfm2},
+    {"qwen3_5", .describe = rmt_describe_qwen3_5},
+    {"qwen3_5_text", .describe = rmt_describe_qwen3_5},
+    {"roberta", .build = rmt_family_roberta},
     {"xlm-roberta", .build = rmt_family_roberta},
 };
 

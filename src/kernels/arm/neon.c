@@ -38,6 +38,7 @@ INLINE words look_up(words table, words indices) { return (words)vqtbl1q_u8((uin
 
 #include "kernels/vector/products.h"
 #include "kernels/vector/quantized.h"
+#include "kernels/vector/recurrent.h"
 #include "kernels/vector/rows.h"
 
 const rmt_kernels rmt_kernels_neon = RMT_KERNEL_TABLE(RMT_ISA_NEON);

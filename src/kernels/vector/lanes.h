@@ -1,6 +1,6 @@
-/* The vector kernels are written once, in rows.h, products.h and quantized.h, over the types here and a few primitives.
+/* The vector kernels are written once, in the other files of this folder, over the types here and a few primitives.
  *
- * An instruction set's file defines LANES, includes this, defines what is declared below, and includes those three. */
+ * An instruction set's file defines LANES, includes this, defines what is declared below, and includes those. */
 #ifndef RMT_KERNELS_VECTOR_LANES_H
 #define RMT_KERNELS_VECTOR_LANES_H
 

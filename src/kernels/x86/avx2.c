@@ -58,6 +58,7 @@ INLINE words look_up(words table, words indices) {
 
 #include "kernels/vector/products.h"
 #include "kernels/vector/quantized.h"
+#include "kernels/vector/recurrent.h"
 #include "kernels/vector/rows.h"
 
 const rmt_kernels rmt_kernels_avx2 = RMT_KERNEL_TABLE(RMT_ISA_AVX2);

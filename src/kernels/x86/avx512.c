@@ -43,6 +43,7 @@ INLINE words look_up(words table, words indices) {
 
 #include "kernels/vector/products.h"
 #include "kernels/vector/quantized.h"
+#include "kernels/vector/recurrent.h"
 #include "kernels/vector/rows.h"
 
 const rmt_kernels rmt_kernels_avx512 = RMT_KERNEL_TABLE(RMT_ISA_AVX512);
