@@ -13,8 +13,10 @@
 #define DATE "(" YEAR "-" DAY "|(\\d\\d" FOURS "|" FOURS "00)-02-29)"
 #define CLOCK "([01]\\d|2[0-3]):[0-5]\\d"
 #define TIME CLOCK ":[0-5]\\d(\\.\\d{1,9})?(Z|[+-]" CLOCK ")"
-#define DURATION_TIME "T(\\d+H(\\d+M)?(\\d+S)?|\\d+M(\\d+S)?|\\d+S)"
-#define DURATION "P((\\d+Y(\\d+M)?(\\d+D)?|\\d+M(\\d+D)?|\\d+D)(" DURATION_TIME ")?|" DURATION_TIME "|\\d+W)"
+#define N "\\d{1,6}"
+#define DURATION_DATE "(" N "Y(" N "M)?(" N "D)?|" N "M(" N "D)?|" N "D)"
+#define DURATION_TIME "T(" N "H(" N "M)?(" N "S)?|" N "M(" N "S)?|" N "S)"
+#define DURATION "P(" DURATION_DATE "(" DURATION_TIME ")?|" DURATION_TIME "|" N "W)"
 
 #define OCTET "(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)"
 #define IPV4 "(" OCTET "\\.){3}" OCTET
