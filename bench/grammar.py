@@ -69,7 +69,9 @@ def main() -> None:
         for index, (schema, documents) in enumerate(cases):
             tokens = driver.encode(json.dumps(documents[0], indent=2 if index % 2 else None, ensure_ascii=False))
             try:
-                runs = [[time_ours(driver, schema, tokens), time_theirs(tokenizer, schema, tokens)] for _ in range(RUNS)]
+                runs = [
+                    [time_ours(driver, schema, tokens), time_theirs(tokenizer, schema, tokens)] for _ in range(RUNS)
+                ]
             except grammars.Refusal:
                 continue
             best = np.min(runs, axis=0)

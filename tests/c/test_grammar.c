@@ -23,9 +23,11 @@ static int open_tokenizer(void **state) {
     assert_non_null(mkdtemp(folder));
     FILE *file = fopen(path = rmt_path_join(folder, "tokenizer.json"), "w");
     CHECK(file, "%s", path);
-    fprintf(file, "{\"decoder\":{\"type\":\"Fuse\"},\"added_tokens\":[{\"id\":%d,\"content\":\"<s>\",\"special\":true,"
-                  "\"normalized\":false,\"lstrip\":false,\"rstrip\":false,\"single_word\":false}],"
-                  "\"model\":{\"type\":\"BPE\",\"merges\":[],\"vocab\":{", CONTROL);
+    fprintf(file,
+            "{\"decoder\":{\"type\":\"Fuse\"},\"added_tokens\":[{\"id\":%d,\"content\":\"<s>\",\"special\":true,"
+            "\"normalized\":false,\"lstrip\":false,\"rstrip\":false,\"single_word\":false}],"
+            "\"model\":{\"type\":\"BPE\",\"merges\":[],\"vocab\":{",
+            CONTROL);
     for (int code = ' '; code <= '~'; code++) fprintf(file, "\"\\u%04x\":%d,", code, code - ' ');
     fprintf(file, "\"<s>\":%d,\"ab\":%d,\"\\\",\":%d,\"</t>x\":%d}}}", CONTROL, AB, QUOTE_COMMA, CLOSE_TAG);
     fclose(file);
@@ -129,10 +131,14 @@ TEST(a_builder_reports_its_first_failure) {
 
 TEST(bad_arguments_are_named) {
     ramet_grammar *grammar = NULL;
-    CHECK_FAILS(ramet_grammar_compile(NULL, RAMET_GRAMMAR_JSON, NULL, 0, &grammar, &err), RAMET_ERR_ARGUMENT, "tokenizer");
-    CHECK_FAILS(ramet_grammar_compile(tokenizer, RAMET_GRAMMAR_REGEX, NULL, 1, &grammar, &err), RAMET_ERR_ARGUMENT, "source");
-    CHECK_FAILS(ramet_grammar_compile(tokenizer, (ramet_grammar_kind)9, "", 0, &grammar, &err), RAMET_ERR_ARGUMENT, "9");
-    CHECK_FAILS(ramet_grammar_compile(tokenizer, RAMET_GRAMMAR_GBNF, "#\xE9", 2, &grammar, &err), RAMET_ERR_FORMAT, "UTF-8");
+    CHECK_FAILS(ramet_grammar_compile(NULL, RAMET_GRAMMAR_JSON, NULL, 0, &grammar, &err), RAMET_ERR_ARGUMENT,
+                "tokenizer");
+    CHECK_FAILS(ramet_grammar_compile(tokenizer, RAMET_GRAMMAR_REGEX, NULL, 1, &grammar, &err), RAMET_ERR_ARGUMENT,
+                "source");
+    CHECK_FAILS(ramet_grammar_compile(tokenizer, (ramet_grammar_kind)9, "", 0, &grammar, &err), RAMET_ERR_ARGUMENT,
+                "9");
+    CHECK_FAILS(ramet_grammar_compile(tokenizer, RAMET_GRAMMAR_GBNF, "#\xE9", 2, &grammar, &err), RAMET_ERR_FORMAT,
+                "UTF-8");
 }
 
 /* ---- Matchers ---- */
@@ -176,7 +182,8 @@ TEST(masks_stay_right_when_the_caches_are_dropped) {
     uint32_t mask[WORDS];
     for (size_t count = 0; count <= LENGTH; count++) {
         CHECK_OK(rmt_matcher_mask(matcher, mask, WORDS, &err));
-        CHECK(allows(mask, AB) == (count + 2 <= LENGTH) && allows(mask, token_of('c')) == (count == LENGTH), "%zu", count);
+        CHECK(allows(mask, AB) == (count + 2 <= LENGTH) && allows(mask, token_of('c')) == (count == LENGTH), "%zu",
+              count);
         CHECK_OK(rmt_matcher_accept(matcher, token_of(count < LENGTH ? 'a' : 'c'), &err));
     }
     rmt_matcher_rewind(matcher, LENGTH - 1);
@@ -201,7 +208,8 @@ static void *match_json(void *grammar) {
 TEST(threads_share_a_grammar) {
     ramet_grammar *grammar = compiled(RAMET_GRAMMAR_JSON, "");
     pthread_t threads[4];
-    for (size_t i = 0; i < RMT_COUNT(threads); i++) assert_int_equal(pthread_create(&threads[i], NULL, match_json, grammar), 0);
+    for (size_t i = 0; i < RMT_COUNT(threads); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, match_json, grammar), 0);
     for (size_t i = 0; i < RMT_COUNT(threads); i++) {
         void *result = NULL;
         pthread_join(threads[i], &result);
@@ -217,8 +225,10 @@ static const struct {
     const char *source, *text;
 } samples[] = {
     {RAMET_GRAMMAR_SCHEMA,
-     "{\"properties\":{\"name\":{\"pattern\":\"^(?!b)\\\\w+$\",\"maxLength\":3},\"n\":{\"minimum\":0.5,\"multipleOf\":3},"
-     "\"more\":{\"oneOf\":[{\"enum\":[1,\"a\"]},{\"type\":\"array\",\"items\":{\"$ref\":\"#\"}}]}},\"required\":[\"name\"]}",
+     "{\"properties\":{\"name\":{\"pattern\":\"^(?!b)\\\\w+$\",\"maxLength\":3},\"n\":{\"minimum\":0.5,\"multipleOf\":"
+     "3},"
+     "\"more\":{\"oneOf\":[{\"enum\":[1,\"a\"]},{\"type\":\"array\",\"items\":{\"$ref\":\"#\"}}]}},\"required\":["
+     "\"name\"]}",
      "{\"name\":\"ab\",\"n\":12,\"more\":[1],\"x\":\"\\n\"}"},
     {RAMET_GRAMMAR_GBNF, "root ::= root \"+\" item | item  item ::= [^+a-z]+ | <s> \"abc\"", "12+\nabc+3"},
     {RAMET_GRAMMAR_CHOICES, "[\"abc\",\"abd\"]", "abd"},

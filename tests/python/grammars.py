@@ -38,6 +38,15 @@ class Driver:
         verdicts = self.ask(kind, source, texts=texts)["texts"]
         return [text for text, taken in zip(texts, verdicts, strict=True) if taken]
 
+    def accepted_or_none(self, kind, source, texts):
+        """For a source that nothing may satisfy."""
+        try:
+            return self.accepted(kind, source, texts)
+        except Refusal as refusal:
+            if "no text can satisfy" not in str(refusal):
+                raise
+            return []
+
     def walks(self, kind, source, seeds, **options):
         """The texts of the random answers that ended."""
         walks = self.ask(kind, source, walks=list(seeds), **options)["walks"]
@@ -49,7 +58,9 @@ class Driver:
 
 # Merges that cross the tokens of JSON, and the characters of UTF-8.
 CORPUS = models.TEXT + 3 * (
-    json.dumps({"name": "naïve café", "tags": ["日本語", "日曜", "😀😁", ""], "n": [1, -20, 3.5e-9], "ok": True}, indent=2)
+    json.dumps(
+        {"name": "naïve café", "tags": ["日本語", "日曜", "😀😁", ""], "n": [1, -20, 3.5e-9], "ok": True}, indent=2
+    )
     + json.dumps({"a": {"b": [{"c": None}, {"d": 'x"\\\n'}], "é": "ü"}, "id": 1234}, separators=(",", ":"))
     + " 日本語 日曜日 本 木 😀😁😂 café naïve"
 )

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AnyUrl, BaseModel, ConfigDict, Field
 
-WORDS = "the quick shoot grows from a shared root naïve café 日本語 😀 name value 47,000 under ground, isn't it?".split()
+WORDS = "the quick shoot grows from a shared root naïve café 日本語 😀 name value 47,000 under ground, isn't it?"
 NAMES = ["id", "name", "names", "age", "tags", "kind", "x", "created_at", "größe", "a b", 'q"', "items", "type", "$ref"]
 PATTERNS = {
     r"^[a-z]+$": ["abc", "z", "shoots"],
@@ -42,7 +42,7 @@ class Maker:
 
     def text(self, least=0, most=40):
         size = self.random.randint(least, most)
-        return " ".join(self.random.choices(WORDS + ['"', "\\", "\n"], k=size))[:size]
+        return " ".join(self.random.choices([*WORDS.split(), '"', "\\", "\n"], k=size))[:size]
 
     def anything(self):
         return {}, lambda: self.random.choice([None, True, -1.5e-9, 12, self.text(), [1, [{}]], {"a": {"b": []}}])
@@ -276,7 +276,10 @@ def from_zod():
         again={"$ref": "#/properties/pair/items/1"},
     )
     return [
-        (account, [{"id": -9007199254740991, "email": "a.b@example.com", "token": "k3", "path": "/a.txt", "note": None}]),
+        (
+            account,
+            [{"id": -9007199254740991, "email": "a.b@example.com", "token": "k3", "path": "/a.txt", "note": None}],
+        ),
         (records, [{"any": {"x": 1, "": 2}, "listed": {"a": "", "b": "é"}, "never": []}]),
         (shapes, [{"kind": "square", "size": 1e21}]),
         (category, [{"name": "plants", "parts": [{"name": "trees", "parts": []}]}]),

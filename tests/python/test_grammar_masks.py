@@ -79,7 +79,9 @@ def check_against_partial_matches(driver, step):
         judge = regex.compile(in_bytes)
         for size, mask in zip(sizes, masks, strict=True):
             before = text.encode()[:size]
-            assert mask == [i for i, more in enumerate(spelled) if more and judge.fullmatch(before + more, partial=True)]
+            assert mask == [
+                i for i, more in enumerate(spelled) if more and judge.fullmatch(before + more, partial=True)
+            ]
 
 
 def test_masks_are_the_partial_matches_of_the_regex_package(driver):
@@ -98,7 +100,7 @@ def test_the_decoded_text_matches_whatever_the_decoder_does_to_a_first_space(dri
 
 def test_a_control_token_is_allowed_only_by_name(driver):
     free, after = driver.ask("gbnf", 'root ::= .* </s> "a"', masks=[[], [1]])["masks"]
-    assert 1 in free and 0 not in free and 1 not in after
+    assert ({0, 1} & set(free), {0, 1} & set(after)) == ({1}, set())
     assert not {0, 1} & set(driver.ask("choices", ["<s>", "</s>"], masks=[[]])["masks"][0])
 
 

@@ -102,15 +102,19 @@ def test_a_schema_accepts_exactly_its_valid_values(driver, schema):
     assert driver.accepted("schema", schema, [json.dumps(value) for value in VALUES]) == valid
 
 
+def signed(sizes):
+    return [sign + size for sign in ("", "-") for size in sizes.split()]
+
+
 def test_bounds_on_numbers_agree_with_decimal_arithmetic(driver):
     choose = random.Random(0).choice
     limits = [0, 1, -1, 0.5, -0.05, 9, 10, 99.99, 100, 1e-7, -2.5e-9, 1234.5678, 3e20, -1e21, 2**63 - 1]
-    sizes = "0 1 5 9 10 11 99 100 101 1234 1235 9223372036854775807 9223372036854775808 300000000000000000000".split()
-    whole = ["0"] + [sign + size for sign in ("", "-") for size in sizes[1:]]
-    sizes = "0.5 0.50 0.49 0.05 0.051 0.0000001 0.00000009 1.0 99.99 99.991 99.9 1234.5678 1234.56781 0.15 2.25".split()
-    decimal = whole + ["0.0"] + [sign + size for sign in ("", "-") for size in sizes]
-    sizes = "1e-07 1E-7 9.9e-8 1.1e-7 2.5e-9 2.51e-09 5e-1 1e0 1e+00 1e1 9.999e+1 3e20 3.1e20 1e+21 1e100".split()
-    scientific = decimal + [sign + size for sign in ("", "-") for size in sizes]
+    sizes = "1 5 9 10 11 99 100 101 1234 1235 9223372036854775807 9223372036854775808 300000000000000000000"
+    whole = ["0", *signed(sizes)]
+    sizes = "0.5 0.50 0.49 0.05 0.051 0.0000001 0.00000009 1.0 99.99 99.991 99.9 1234.5678 1234.56781 0.15 2.25"
+    decimal = [*whole, "0.0", *signed(sizes)]
+    sizes = "1e-07 1E-7 9.9e-8 1.1e-7 2.5e-9 2.51e-09 5e-1 1e0 1e+00 1e1 9.999e+1 3e20 3.1e20 1e+21 1e100"
+    scientific = decimal + signed(sizes)
     for _ in range(300):
         schema = {"type": choose(["integer", "number"])}
         for names in ("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum"):
@@ -119,10 +123,7 @@ def test_bounds_on_numbers_agree_with_decimal_arithmetic(driver):
         texts = whole if schema["type"] == "integer" else decimal if "multipleOf" in schema else scientific
         judge = validator(json.loads(json.dumps(schema), parse_float=Decimal))
         valid = [text for text in texts if judge.is_valid(json.loads(text, parse_float=Decimal))]
-        try:
-            assert driver.accepted("schema", schema, texts) == valid, schema
-        except Refusal as refusal:
-            assert "no text can satisfy" in str(refusal) and not valid, schema
+        assert driver.accepted_or_none("schema", schema, texts) == valid, schema
 
 
 @pytest.mark.parametrize(
@@ -150,6 +151,15 @@ def test_bounds_on_numbers_agree_with_decimal_arithmetic(driver):
 )
 def test_a_text_that_only_looks_right_is_refused(driver, schema, text):
     assert driver.accepted("schema", schema, [text, "true"]) == ["true"]
+
+
+@pytest.mark.parametrize("divisor", [86400, 9999991, 10**7, 0.997])
+@pytest.mark.parametrize("bounds", [(-(2**53), 2**53), (123456789, 987654321), (0, 10**12)])
+def test_a_large_divisor_within_bounds_stays_inside_the_limits(driver, divisor, bounds):
+    schema = {"type": "number", "multipleOf": divisor, "minimum": bounds[0], "maximum": bounds[1]}
+    answers = [Decimal(text) for text in driver.walks("schema", schema, range(2))]
+    assert answers
+    assert all(bounds[0] <= n <= bounds[1] and n % Decimal(str(divisor)) == 0 for n in answers)
 
 
 def test_any_json_takes_every_escape_and_any_depth(driver):
@@ -184,13 +194,17 @@ def test_options_that_stay_undecided_do_not_multiply(driver):
         ({"properties": {"a": 1}}, 'format: property "a": a schema must be'),
         ("{", "format: invalid JSON"),
         ("null", "format: a schema must be"),
-        ({"multipleOf": 100003}, 'limit: "multipleOf"'),
+        ({"multipleOf": 10**7 + 1}, 'limit: "multipleOf"'),
+        ({"multipleOf": 1.001}, 'limit: "multipleOf"'),
         ({"minimum": 10**30}, "limit: .*64 bits"),
         ({"minItems": 2**31}, 'limit: "minItems"'),
         ({"allOf": [{"minimum": i} for i in range(64)]}, "limit: too many schemas"),
         ({"patternProperties": {str(i): {} for i in range(9)}}, 'limit: "patternProperties"'),
         ({"description": "x" * 2**20}, "limit: .*source"),
-        ({"$ref": "#/$defs/0", "$defs": {i: {"items": {"$ref": f"#/$defs/{i + 1}"}} for i in range(200)}}, "limit: .*nests"),
+        (
+            {"$ref": "#/$defs/0", "$defs": {i: {"items": {"$ref": f"#/$defs/{i + 1}"}} for i in range(200)}},
+            "limit: .*nests",
+        ),
         ({"allOf": [{"anyOf": [{"minimum": i}, {"maximum": i}]} for i in range(30)]}, "limit: .*too complex"),
     ],
 )
@@ -214,7 +228,7 @@ def test_a_refusal_names_its_cause(driver, schema, message):
     ],
 )
 def test_a_schema_that_nothing_satisfies_is_refused(driver, schema):
-    with pytest.raises(Refusal, match="^format: no text can satisfy"):
+    with pytest.raises(Refusal, match=r"^format: no text can satisfy"):
         driver.ask("schema", schema)
 
 

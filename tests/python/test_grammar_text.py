@@ -35,22 +35,14 @@ def random_pattern(rng, depth, asserts):
     return f"({'|'.join(parts)})" if way == 3 else "".join(parts)
 
 
-def accepted_or_none(driver, kind, source, texts):
-    try:
-        return driver.accepted(kind, source, texts)
-    except Refusal as refusal:
-        assert "no text can satisfy" in str(refusal), source
-        return []
-
-
 def test_patterns_match_as_pythons_do_whole_and_anywhere(driver):
     rng, texts = random.Random(0), all_texts("abé", 4)
     for _ in range(400):
         pattern = random_pattern(rng, 4, True)
         judge = re.compile(pattern, re.ASCII)
-        whole = accepted_or_none(driver, "regex", pattern, texts)
+        whole = driver.accepted_or_none("regex", pattern, texts)
         assert whole == list(filter(judge.fullmatch, texts)), pattern
-        found = accepted_or_none(driver, "schema", {"pattern": pattern}, [f'"{text}"' for text in texts])
+        found = driver.accepted_or_none("schema", {"pattern": pattern}, [f'"{text}"' for text in texts])
         assert found == [f'"{text}"' for text in texts if judge.search(text)], pattern
         for answer in driver.walks("regex", pattern, range(2)) if whole else []:
             assert re.fullmatch(pattern.replace("$", r"\Z"), answer, re.ASCII), (pattern, answer)
@@ -58,7 +50,18 @@ def test_patterns_match_as_pythons_do_whole_and_anywhere(driver):
 
 @pytest.mark.parametrize(
     "pattern",
-    [r"\p{L}", r"\P{Lu}", r"[^\p{N}a]", r"[\d-]", r"[+--]", r"\s", r"[\]\\]", r"\x41|\U0001F600", "a|{|}", r"(?P<n>\.)"],
+    [
+        r"\p{L}",
+        r"\P{Lu}",
+        r"[^\p{N}a]",
+        r"[\d-]",
+        r"[+--]",
+        r"\s",
+        r"[\]\\]",
+        r"\x41|\U0001F600",
+        "a|{|}",
+        r"(?P<n>\.)",
+    ],
 )
 def test_a_class_has_the_characters_that_it_should(driver, pattern):
     texts = list("aAzÉé日7٣-+,]\\.{} \t\n\u00a0\u2003😀\0")
@@ -103,7 +106,7 @@ def test_any_context_free_grammar_has_its_language(driver):
             for name, options in rules.items()
         )
         wanted = language(rules, 6)["root"]
-        assert set(accepted_or_none(driver, "gbnf", source, texts)) == wanted, source
+        assert set(driver.accepted_or_none("gbnf", source, texts)) == wanted, source
         sizes.append(len(wanted))
     assert sum(size > 10 for size in sizes) > 50
 
@@ -124,13 +127,18 @@ def test_gbnf_is_read_however_it_was_saved(driver, source):
     assert driver.accepted("gbnf", source, [*good, "", "1234", "1+", "(1", '7 "\n"', '7 ""ab']) == good
 
 
+def test_a_rule_that_never_ends_is_not_entered(driver):
+    source = 'root ::= "a" loop | "b" root | "c"  loop ::= "a" loop | loop root'
+    assert driver.ask("gbnf", source, masks=[[]])["masks"] == driver.ask("regex", "b*c", masks=[[]])["masks"]
+
+
 def test_a_long_ambiguous_text_is_no_trouble(driver):
     text = "+".join("1" * 2000)
     assert driver.accepted("gbnf", 'root ::= root "+" root | "1"', [text]) == [text]
 
 
 def test_ambiguity_past_the_limits_is_an_error(driver):
-    with pytest.raises(Refusal, match="^limit: "):
+    with pytest.raises(Refusal, match=r"^limit: "):
         driver.accepted("gbnf", 'root ::= "a" root "b" | "a" root "c" | ""', ["a" * 5000 + "b"])
 
 

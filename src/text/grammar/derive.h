@@ -52,6 +52,10 @@ rmt_term rmt_derive_control(rmt_terms *pool, rmt_term term, int32_t token);
 /* A JSON string, with its quotes, whose value matches `content`. */
 rmt_term rmt_term_quoted(rmt_terms *pool, rmt_term content);
 
+/* Makes one string of the strings among the options from `base` on the stack. A long enum is then read as a choice of
+ * literals, with its escapes undone once. */
+void rmt_term_merge_quoted(rmt_terms *pool, size_t base);
+
 rmt_term rmt_derive_quoted(rmt_terms *pool, rmt_term content, uint32_t code, rmt_alike *alike);
 rmt_term rmt_derive_escape(rmt_terms *pool, rmt_term_node escape, uint32_t code, rmt_alike *alike);
 bool rmt_escape_is_live(rmt_terms *pool, rmt_term_node escape);

@@ -139,6 +139,14 @@ static bool is_out_of_range(json_object *limit, bool upper) {
     return upper ? json_object_get_int64(limit) == INT64_MIN : json_object_get_uint64(limit) == UINT64_MAX;
 }
 
+/* What a bound implies of the length of a whole numeral. A search for a multiple needs it to give up in good time. */
+static rmt_term length_within(rmt_terms *pool, decimal bound, bool upper) {
+    if (bound.negative == upper) return RMT_ANYTHING;
+    rmt_term other_sign = rmt_term_then(pool, upper ? RMT_LITERAL(pool, "-") : digits(pool, 1, 1), RMT_ANYTHING);
+    uint32_t length = (bound.point > 1 ? (uint32_t)bound.point : 1) + bound.negative;
+    return rmt_term_either(pool, rmt_term_repeat(pool, RMT_ANY_CHARACTER, 0, length), other_sign);
+}
+
 rmt_term rmt_term_bound(rmt_terms *pool, rmt_numeral_form form, json_object *limit, bool upper, bool exclusive) {
     if (is_out_of_range(limit, upper))
         return rmt_terms_fail(pool, RAMET_ERR_LIMIT, "a number of the schema is past the range of 64 bits");
@@ -151,9 +159,10 @@ rmt_term rmt_term_bound(rmt_terms *pool, rmt_numeral_form form, json_object *lim
         exclusive = false;
     }
     comparison *size_above = form == RMT_NUMERAL_SCIENTIFIC ? scientific_above : decimal_above;
-    if (upper) return rmt_term_not(pool, signed_above(pool, size_above, bound, exclusive));
-    /* A bound of 0 offers no minus sign, which only -0.0 could follow. */
-    return bound.negative ? signed_above(pool, size_above, bound, !exclusive) : size_above(pool, bound, !exclusive);
+    rmt_term term = upper            ? rmt_term_not(pool, signed_above(pool, size_above, bound, exclusive))
+                    : bound.negative ? signed_above(pool, size_above, bound, !exclusive)
+                                     : size_above(pool, bound, !exclusive); /* With no minus sign, even for -0.0. */
+    return form == RMT_NUMERAL_WHOLE ? rmt_term_both(pool, term, length_within(pool, bound, upper)) : term;
 }
 
 /* ---- Multiples ----
@@ -175,12 +184,13 @@ rmt_term rmt_term_multiple(rmt_terms *pool, json_object *divisor) {
     if (number.negative || !number.count)
         return rmt_terms_fail(pool, RAMET_ERR_FORMAT, "\"multipleOf\" must be above 0, and finite");
     uint32_t whole = 0, places = number.count > number.point ? (uint32_t)(number.count - number.point) : 0;
-    for (int i = 0; i < number.point + (int)places && whole <= RMT_GRAMMAR_MAX_DIVISOR; i++)
+    uint32_t limit = places ? RMT_GRAMMAR_MAX_DECIMAL_DIVISOR : RMT_GRAMMAR_MAX_WHOLE_DIVISOR;
+    for (int i = 0; i < number.point + (int)places && whole <= limit; i++)
         whole = whole * 10 + digit_at(&number, i) - '0';
-    if (whole > RMT_GRAMMAR_MAX_DIVISOR || places > MAX_PLACES)
+    if (whole > limit || places > MAX_PLACES)
         return rmt_terms_fail(pool, RAMET_ERR_LIMIT,
-                              "\"multipleOf\" is past the limit of %d without its point, or of %d places",
-                              RMT_GRAMMAR_MAX_DIVISOR, MAX_PLACES);
+                              "\"multipleOf\" is past the limit of %u without its point, or of %d places", limit,
+                              MAX_PLACES);
     return rmt_term_make(pool, RMT_TERM_MULTIPLE, 0, 0, whole, pack((division){.places = places}));
 }
 
@@ -188,6 +198,13 @@ bool rmt_multiple_is_whole(const rmt_term_node *node) {
     division d = unpack(node->y);
     for (; d.places; d.places--) d.remainder = d.remainder * 10 % node->x;
     return !d.remainder;
+}
+
+uint32_t rmt_multiple_shortest(const rmt_term_node *node) {
+    division d = unpack(node->y);
+    uint32_t count = 0;
+    for (uint64_t scale = 1; (node->x - d.remainder * scale % node->x) % node->x >= scale; scale *= 10) count++;
+    return count > d.places ? count - d.places : 0;
 }
 
 rmt_term rmt_derive_multiple(rmt_terms *pool, rmt_term_node node, uint32_t code, rmt_alike *alike) {

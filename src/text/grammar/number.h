@@ -5,7 +5,10 @@
 #include "base/json.h"
 #include "text/grammar/term.h"
 
-enum { RMT_GRAMMAR_MAX_DIVISOR = 100000 }; /* A multipleOf, without its decimal point. */
+enum {
+    RMT_GRAMMAR_MAX_WHOLE_DIVISOR = 10000000,
+    RMT_GRAMMAR_MAX_DECIMAL_DIVISOR = 1000, /* Without its point. */
+};
 
 /* Each includes the one before. */
 typedef enum {
@@ -23,7 +26,10 @@ rmt_term rmt_term_bound(rmt_terms *pool, rmt_numeral_form form, json_object *lim
 /* For forms up to the decimal one. */
 rmt_term rmt_term_multiple(rmt_terms *pool, json_object *divisor);
 
+/* Of a MULTIPLE term: whether the numeral may end here, and a number of digits that it needs at least. */
 bool rmt_multiple_is_whole(const rmt_term_node *node);
+uint32_t rmt_multiple_shortest(const rmt_term_node *node);
+
 rmt_term rmt_derive_multiple(rmt_terms *pool, rmt_term_node node, uint32_t code, rmt_alike *alike);
 
 #endif

@@ -83,7 +83,9 @@ void rmt_term_describe(const rmt_terms *pool, rmt_term_node *node) {
         measure(node, a->nullable, a_lives, 0, RMT_UNBOUNDED);
         node->holds = RMT_HAS_CALL;
         break;
-    case RMT_TERM_MULTIPLE: measure(node, rmt_multiple_is_whole(node), false, 0, RMT_UNBOUNDED); break;
+    case RMT_TERM_MULTIPLE:
+        measure(node, rmt_multiple_is_whole(node), false, rmt_multiple_shortest(node), RMT_UNBOUNDED);
+        break;
     case RMT_TERM_OPENING: measure(node, a->nullable, a_lives, 0, RMT_UNBOUNDED); break;
     default:
         measure(node, false, a_lives && node->kind != RMT_TERM_ESCAPE, 0, RMT_UNBOUNDED);

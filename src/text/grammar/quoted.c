@@ -18,6 +18,23 @@ rmt_term rmt_term_quoted(rmt_terms *pool, rmt_term content) {
     return rmt_term_then(pool, rmt_term_character(pool, '"'), inside(pool, rmt_term_if_live(pool, content)));
 }
 
+/* The content of what rmt_term_quoted made, and RMT_NOTHING for any other term. */
+static rmt_term unquoted(rmt_terms *pool, rmt_term term) {
+    rmt_term quote = rmt_term_character(pool, '"');
+    const rmt_term_node *node = rmt_node(pool, term);
+    if (node->kind != RMT_TERM_SEQUENCE || node->first != quote) return RMT_NOTHING;
+    return rmt_node(pool, node->second)->kind == RMT_TERM_QUOTED ? rmt_node(pool, node->second)->first : RMT_NOTHING;
+}
+
+void rmt_term_merge_quoted(rmt_terms *pool, size_t base) {
+    size_t end = pool->stack.count;
+    for (size_t i = base; i < end; i++) {
+        rmt_term content = unquoted(pool, pool->stack.items[i]);
+        if (content) pool->stack.items[i] = RMT_NOTHING, rmt_term_push(pool, content);
+    }
+    rmt_term_push(pool, rmt_term_quoted(pool, rmt_term_pop_choice(pool, end)));
+}
+
 rmt_term rmt_derive_quoted(rmt_terms *pool, rmt_term content, uint32_t code, rmt_alike *alike) {
     if (rmt_alike_is(alike, '"', code)) return rmt_node(pool, content)->nullable ? RMT_EMPTY : RMT_NOTHING;
     if (rmt_alike_is(alike, '\\', code)) return rmt_term_make(pool, RMT_TERM_ESCAPE, content, 0, 0, 0);

@@ -105,6 +105,7 @@ static rmt_term compile_choice(rmt_schema_compiler *c, const rmt_conjunction *al
         else rmt_conjunction_add(c, &chosen, json_object_array_get_idx(options, i), index);
         rmt_term_push(c->pool, compile(c, chosen, as_names));
     }
+    rmt_term_merge_quoted(c->pool, base);
     return rmt_term_pop_choice(c->pool, base);
 }
 

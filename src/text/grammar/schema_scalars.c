@@ -3,6 +3,7 @@
 #include "text/grammar/schema.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 /* What both allow. A constant's text is tested at once, so an enum stays a plain choice of literals. */
@@ -57,7 +58,7 @@ static bool is_small_integer(const rmt_schema_part *part) {
     return json_object_get_int64(part->json) > INT64_MIN && json_object_get_int64(part->json) < INT64_MAX;
 }
 
-rmt_term rmt_schema_number(rmt_schema_compiler *c, const rmt_conjunction *all, bool whole) {
+static rmt_term numerals(rmt_schema_compiler *c, const rmt_conjunction *all, bool whole) {
     rmt_terms *pool = c->pool;
     rmt_term term = RMT_ANYTHING;
     for (size_t i = 0; i < all->count; i++) {
@@ -80,4 +81,15 @@ rmt_term rmt_schema_number(rmt_schema_compiler *c, const rmt_conjunction *all, b
         term = constant_within(pool, text, (size_t)size, term);
     }
     return rmt_term_if_live(pool, term);
+}
+
+rmt_term rmt_schema_number(rmt_schema_compiler *c, const rmt_conjunction *all, bool whole) {
+    /* The multiples of a whole number are whole, which makes them far quicker to find. */
+    for (size_t i = 0; !whole && i < all->count; i++) {
+        double divisor = json_object_get_double(rmt_part_get(&all->parts[i], "multipleOf"));
+        if (divisor >= 1 && divisor == floor(divisor))
+            return rmt_term_then(c->pool, numerals(c, all, true),
+                                 rmt_term_repeat(c->pool, RMT_LITERAL(c->pool, ".0"), 0, 1));
+    }
+    return numerals(c, all, whole);
 }
