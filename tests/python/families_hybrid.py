@@ -67,12 +67,12 @@ QWEN = {"head_dim": 32, "rope_parameters": ROPE} | layers(LINEAR, FULL, LINEAR) 
 VISION = {"depth": 1, "hidden_size": 8, "intermediate_size": 8, "num_heads": 1, "out_hidden_size": 64, "patch_size": 2}
 
 ROWS = {
-    "lfm2": Family("lfm2", LFM2, older=OLDER_LFM2, sessions=True),
+    "lfm2": Family("lfm2", LFM2, older=OLDER_LFM2),
     "lfm2-options": Family(
         "lfm2",
         layers(CONV, CONV, FULL) | {"conv_bias": True, "conv_L_cache": 5, "block_auto_adjust_ff_dim": False},
     ),
-    "qwen3.5": qwen3_5("qwen3_5_text", QWEN, older={"layer_types": ..., "full_attention_interval": 2}, sessions=True),
+    "qwen3.5": qwen3_5("qwen3_5_text", QWEN, older={"layer_types": ..., "full_attention_interval": 2}),
     "qwen3.5-odd-sizes": qwen3_5(
         "qwen3_5_text", QWEN | linear_heads(3, 20, 3, 44) | {"linear_conv_kernel_dim": 2, "attention_bias": True}
     ),
