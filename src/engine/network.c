@@ -40,12 +40,22 @@ static ramet_tensor *read_constant(ramet_exec *exec, const rmt_stored *stored) {
     return ramet_scope_end(exec, scope, weights);
 }
 
+/* [count, rows, depth] */
+static ramet_tensor *read_stack(ramet_exec *exec, const rmt_node *node) {
+    const rmt_stack *stack = &node->attributes.stack;
+    ramet_tensor **matrices = rmt_scratch(exec, stack->count, sizeof *matrices);
+    for (size_t i = 0; matrices && i < stack->count; i++) matrices[i] = read_constant(exec, &stack->matrices[i]);
+    return ramet_reshape(exec, ramet_concatenate(exec, matrices, stack->count, 0),
+                         RAMET_LIST(-1, (int64_t)node->type.rows, (int64_t)node->type.width));
+}
+
 static void read_weights(ramet_exec *exec, ramet_network *network, const rmt_package *package) {
     for (size_t n = 0; n < network->graph.order.count; n++) {
         const rmt_node *node = network->graph.order.items[n];
-        if (node->op != RMT_OP_CONSTANT) continue;
+        if (node->op != RMT_OP_CONSTANT && node->op != RMT_OP_STACK) continue;
         size_t scope = ramet_scope_begin(exec);
-        network->weights[n] = ramet_retain(read_constant(exec, &node->attributes.stored));
+        network->weights[n] = ramet_retain(node->op == RMT_OP_STACK ? read_stack(exec, node)
+                                                                    : read_constant(exec, &node->attributes.stored));
         ramet_scope_end(exec, scope, NULL);
         for (size_t i = 0; i < package->files.count; i++) rmt_file_release(&package->files.items[i]);
     }

@@ -126,23 +126,47 @@ static shape_text spell(const size_t *shape, size_t rank) {
     return out;
 }
 
+/* A matrix may spread its rows over several axes, as stacked experts and depthwise convolutions do. `inner` is the axes
+ * of one row. */
+static ramet_status check_shape(const tensor *found, size_t rows, const size_t *inner, size_t inner_rank,
+                                size_t item_size, ramet_error *err) {
+    size_t outer_rank = found->rank - rmt_min(inner_rank, found->rank), size = 1;
+    bool fits = found->rank >= inner_rank && !outer_rank == !rows;
+    for (size_t i = 0; i < outer_rank; i++) fits = fits && rmt_mul(size, found->shape[i], &size);
+    if (!fits || size != rmt_max(rows, 1) || memcmp(found->shape + outer_rank, inner, inner_rank * sizeof *inner) != 0)
+        return rmt_fail(err, RAMET_ERR_FORMAT, "its shape is [%s], but config.json makes it [%s%s%s]",
+                        spell(found->shape, found->rank).text, spell(&rows, rows != 0).text, rows ? ", " : "",
+                        spell(inner, inner_rank).text);
+    for (size_t i = 0; i < inner_rank; i++) fits = fits && rmt_mul(size, inner[i], &size);
+    if (!fits || !rmt_mul(size, item_size, &size) || size != found->size)
+        return rmt_fail(err, RAMET_ERR_FORMAT, "its %zu bytes do not fit its shape and type", found->size);
+    return RAMET_OK;
+}
+
 static ramet_status describe(const tensor *found, size_t rows, size_t depth, rmt_stored *out, ramet_error *err) {
     static const char *const floats[] = {[RMT_F32] = "F32", [RMT_F16] = "F16", [RMT_BF16] = "BF16"};
     size_t dtype = 0;
     while (dtype < RMT_COUNT(floats) && strcmp(found->dtype, floats[dtype]) != 0) dtype++;
     if (dtype == RMT_COUNT(floats))
         return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "type %.20s is not supported; BF16, F16 and F32 are", found->dtype);
-
-    size_t wanted[] = {rows ? rows : depth, depth}, rank = rows ? 2 : 1, size = 0;
-    const size_t depthwise[] = {rows, 1, depth}; /* The weights of a convolution whose channels do not mix. */
-    bool is_depthwise = rows && found->rank == 3 && memcmp(found->shape, depthwise, sizeof depthwise) == 0;
-    if (!is_depthwise && (found->rank != rank || memcmp(found->shape, wanted, rank * sizeof *wanted) != 0))
-        return rmt_fail(err, RAMET_ERR_FORMAT, "its shape is [%s], but config.json makes it [%s]",
-                        spell(found->shape, found->rank).text, spell(wanted, rank).text);
     *out = (rmt_stored){.rows = rmt_max(rows, 1), .depth = depth, .data = found->data, .dtype = (rmt_dtype)dtype};
-    if (!rmt_mul(out->rows, depth, &size) || !rmt_mul(size, rmt_dtype_size(out->dtype), &size) || size != found->size)
-        return rmt_fail(err, RAMET_ERR_FORMAT, "its %zu bytes do not fit its shape and type", found->size);
-    return RAMET_OK;
+    return check_shape(found, rows, &depth, 1, rmt_dtype_size(out->dtype), err);
+}
+
+/* MXFP4 weights are the bytes NAME_blocks, which are [rows, blocks, 16], and NAME_scales. */
+static ramet_status describe_blocks(const rmt_safetensors *checkpoint, const tensor *blocks, size_t rows, size_t depth,
+                                    rmt_stored *out, ramet_error *err) {
+    char name[256];
+    snprintf(name, sizeof name, "%.*s_scales", (int)(strlen(blocks->name) - strlen("_blocks")), blocks->name);
+    const tensor *scales = find(checkpoint, name);
+    if (!scales) return rmt_fail(err, RAMET_ERR_FORMAT, "tensor '%s' is missing", name);
+    if (!rmt_stored_encoded(RMT_MXFP4_APART, blocks->data, rows, depth, out))
+        return rmt_fail(err, RAMET_ERR_FORMAT, "rows of %zu are not whole blocks of %zu", depth, out->block);
+    out->scales = scales->data;
+    size_t row[] = {depth / out->block, out->block / 2};
+    RMT_TRY(check_shape(blocks, rows, row, 2, 1, err));
+    ramet_status status = check_shape(scales, rows, row, 1, 1, err);
+    return rmt_within(err, status, "tensor '%s'", name);
 }
 
 static ramet_status get(const rmt_tensors *tensors, const char *name, size_t rows, size_t depth, rmt_stored *out,
@@ -150,7 +174,9 @@ static ramet_status get(const rmt_tensors *tensors, const char *name, size_t row
     const rmt_safetensors *checkpoint = (const rmt_safetensors *)tensors;
     const tensor *found = find(checkpoint, name);
     if (!found) return rmt_fail(err, RAMET_ERR_FORMAT, "%s: tensor '%s' is missing", checkpoint->path, name);
-    ramet_status status = describe(found, rows, depth, out, err);
+    ramet_status status = rmt_path_ends_with(name, "_blocks")
+                              ? describe_blocks(checkpoint, found, rows, depth, out, err)
+                              : describe(found, rows, depth, out, err);
     return rmt_within(err, status, "%s: tensor '%s'", found->path, name);
 }
 

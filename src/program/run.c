@@ -48,7 +48,7 @@ static bool perform(void *context, const rmt_instruction *instruction) {
     if (node->op == RMT_OP_ARGUMENT) hold(into, m->arguments[node->params[0]]);
     else if (node->op == RMT_OP_CAPTURED) hold(into, m->captured[node->params[0]]);
     else if (node->op == RMT_OP_INPUT) hold(into, decoder_input(m, node->attributes.input));
-    else if (node->op == RMT_OP_CONSTANT) hold(into, m->captured[node->index]);
+    else if (node->op == RMT_OP_CONSTANT || node->op == RMT_OP_STACK) hold(into, m->captured[node->index]);
     else if (node->op == RMT_OP_RESULT) hold(into, m->slots[instruction->inputs[0]].results[node->params[0]]);
     else if (node->op != RMT_OP_TUPLE) apply(m, instruction);
     else

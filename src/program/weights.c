@@ -8,9 +8,11 @@
 /* Weights packed between two calls of `progress`. It bounds how much of the source is in memory beside its copy. */
 enum { WEIGHTS_PER_ROUND = 4 << 20 };
 
+static size_t all_panels(const rmt_packed *matrix) { return matrix->stacked * rmt_packed_panels(matrix); }
+
 static size_t bytes_of(const rmt_node *node) {
     const rmt_packed *matrix = &node->attributes.packed;
-    if (node->op == RMT_OP_PACKED) return rmt_packed_panels(matrix) * rmt_panel_bytes(&matrix->layout);
+    if (node->op == RMT_OP_PACKED) return all_panels(matrix) * rmt_panel_bytes(&matrix->layout);
     return node->op == RMT_OP_CONSTANT ? rmt_round_up(node->type.width * sizeof(float), 64) : 0;
 }
 
@@ -31,11 +33,12 @@ static void pack_panel(const void *context, size_t index, size_t thread) {
     (void)thread;
     const packing *job = context;
     const rmt_packed *matrix = job->matrix;
-    size_t size = rmt_panel_bytes(&matrix->layout), offset = job->offset + (job->first_panel + index) * size;
-    size_t width = rmt_packed_panel_width(matrix), begin = (job->first_panel + index) * width;
+    size_t place = job->first_panel + index, panels = rmt_packed_panels(matrix);
+    size_t size = rmt_panel_bytes(&matrix->layout), offset = job->offset + place * size;
+    size_t width = rmt_packed_panel_width(matrix), begin = place % panels * width;
     uint8_t *panel = memset(job->program->weights + offset, 0, size);
     for (size_t i = 0, start = 0; i < matrix->part_count; i++) {
-        const rmt_stored *part = matrix->parts[i]; /* It holds the columns [start, start + rows). */
+        const rmt_stored *part = &matrix->parts[i][place / panels]; /* It holds the columns [start, start + rows). */
         size_t from = rmt_max(begin, start), to = rmt_min(begin + width, start + part->rows);
         if (from < to)
             rmt_pack(&matrix->layout, panel, matrix->gated ? i * width : from - begin, part, from - start, to - from);
@@ -45,7 +48,7 @@ static void pack_panel(const void *context, size_t index, size_t thread) {
 }
 
 static ramet_status load_matrix(packing *job, rmt_packed *matrix, rmt_pool *pool, const rmt_compile_options *options) {
-    size_t panels = rmt_packed_panels(matrix), size = rmt_panel_bytes(&matrix->layout);
+    size_t panels = all_panels(matrix), size = rmt_panel_bytes(&matrix->layout);
     size_t per_round = rmt_max(options->threads, WEIGHTS_PER_ROUND / RMT_PANEL / matrix->layout.depth);
     job->matrix = matrix;
     for (job->first_panel = 0; job->first_panel < panels;) {
@@ -79,7 +82,7 @@ static void count_weights(rmt_program *program) {
         if (node->op != RMT_OP_PACKED) continue;
         const rmt_packed *matrix = &node->attributes.packed;
         const rmt_layout *layout = &matrix->layout;
-        uint64_t count = (matrix->gated ? 2 : 1) * matrix->columns * layout->depth;
+        uint64_t count = matrix->stacked * (matrix->gated ? 2 : 1) * matrix->columns * layout->depth;
         uint64_t *alike = &by_type[layout->bits ? (unsigned)RMT_BF16 + layout->bits : layout->dtype];
         program->parameters += count;
         if ((*alike += count) <= most) continue;

@@ -3,7 +3,8 @@
 #define RMT_TENSOR_OPS_H
 
 #include "base/error.h"
-#include "kernels/pack.h"
+#include "tensor/experts/experts.h"
+#include "tensor/packed.h"
 #include "tensor/table.h"
 
 /* Activations are f32 [rows, width], with one row for each token of a ragged batch. Model readers use the first group
@@ -43,25 +44,7 @@ typedef enum {
     RMT_INPUT_COUNT
 } rmt_input;
 
-enum { RMT_MAX_INPUTS = 8, RMT_MAX_PARTS = 3 };
-
-/* Constants side by side as the columns of one matrix. If it is `gated` there are two, and each panel is half of the
- * first and half of the second. */
-typedef struct {
-    const rmt_stored *parts[RMT_MAX_PARTS];
-    size_t part_count, columns;
-    bool gated;
-    rmt_layout layout;
-    const uint8_t *panels;
-} rmt_packed;
-
-/* How many of the result's columns a panel gives. */
-static inline size_t rmt_packed_panel_width(const rmt_packed *matrix) {
-    return matrix->gated ? RMT_PANEL / 2 : RMT_PANEL;
-}
-static inline size_t rmt_packed_panels(const rmt_packed *matrix) {
-    return rmt_div_up(matrix->columns, rmt_packed_panel_width(matrix));
-}
+enum { RMT_MAX_INPUTS = 8 };
 
 typedef struct {
     size_t heads, kv_heads;
@@ -77,6 +60,8 @@ typedef union {
     rmt_input input;
     rmt_stored stored;
     rmt_packed packed;
+    rmt_stack stack;
+    rmt_mixture mixture;
     size_t block; /* Of quantize. */
     bool is_sine;
     float factor;

@@ -32,6 +32,13 @@ struct rmt_decoder {
     rmt_activation activation;
     bool has_mlp_bias;
 
+    /* For the blocks of experts.h. */
+    struct {
+        size_t count, inner, shared_inner;
+        rmt_mixture mixture;
+        bool has_bias; /* The router too. */
+    } experts;
+
     /* Modules. A norm or a tensor whose name is NULL is left out. */
     struct {
         const char *before_mixer, *after_mixer, *before_mlp, *after_mlp, *last_norm;
@@ -44,6 +51,8 @@ struct rmt_decoder {
 typedef rmt_decoder rmt_description(rmt_builder *builder);
 rmt_description rmt_describe_llama, rmt_describe_mistral, rmt_describe_phi3, rmt_describe_granite, rmt_describe_qwen2,
     rmt_describe_qwen3, rmt_describe_gemma2, rmt_describe_gemma3, rmt_describe_lfm2, rmt_describe_qwen3_5;
+rmt_description rmt_describe_granite_moe, rmt_describe_mixtral, rmt_describe_qwen2_moe, rmt_describe_qwen3_moe,
+    rmt_describe_gpt_oss;
 
 /* Gives the logits. */
 rmt_node *rmt_decoder_build(rmt_builder *builder, const rmt_decoder *decoder);

@@ -25,6 +25,11 @@ static const family families[] = {
     {"qwen3_5_text", .describe = rmt_describe_qwen3_5},
     {"roberta", .build = rmt_family_roberta},
     {"xlm-roberta", .build = rmt_family_roberta},
+    {"gpt_oss", .describe = rmt_describe_gpt_oss},
+    {"granitemoe", .describe = rmt_describe_granite_moe},
+    {"mixtral", .describe = rmt_describe_mixtral},
+    {"qwen2_moe", .describe = rmt_describe_qwen2_moe},
+    {"qwen3_moe", .describe = rmt_describe_qwen3_moe},
 };
 
 static ramet_status find_family(const json_object *config, const family **found, ramet_error *err) {
@@ -33,7 +38,7 @@ static ramet_status find_family(const json_object *config, const family **found,
     if (!type) return rmt_fail(err, RAMET_ERR_FORMAT, "\"model_type\" is missing");
     const json_object *quantization = rmt_json_get(config, "quantization_config");
     const char *method = rmt_json_text(quantization, "quant_method");
-    if (quantization)
+    if (quantization && (!method || strcmp(method, "mxfp4") != 0))
         return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "quantization_config '%.60s' is not supported; use float weights",
                         method ? method : "unnamed");
     for (size_t i = 0; i < RMT_COUNT(families); i++) {

@@ -53,6 +53,8 @@ const char *rmt_builder_prefix(const rmt_builder *builder, const char *const *pr
 
 /* A tensor by its whole name within the scope. A vector if `rows` is 0. */
 rmt_node *rmt_part_tensor(rmt_builder *builder, const char *name, size_t rows, size_t depth);
+rmt_stored rmt_part_stored(rmt_builder *builder, const char *name, size_t rows, size_t depth); /* Without a node. */
+bool rmt_part_has_tensor(const rmt_builder *builder, const char *name);
 /* A vector of the builder's own making. *values is for the caller to fill, unless this gives NULL. */
 rmt_node *rmt_part_vector(rmt_builder *builder, size_t width, float **values);
 

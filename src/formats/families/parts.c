@@ -28,18 +28,33 @@ const char *rmt_builder_prefix(const rmt_builder *builder, const char *const *pr
     return prefixes[0];
 }
 
+bool rmt_part_has_tensor(const rmt_builder *builder, const char *name) {
+    return builder->tensors->has(builder->tensors, joined(builder->scope, name, "").text);
+}
+
 bool rmt_part_exists(const rmt_builder *builder, const char *module) {
     return builder->tensors->has(builder->tensors, joined(builder->scope, module, ".weight").text);
 }
 
+static rmt_stored find_stored(rmt_builder *builder, const tensor_name *name, size_t rows, size_t depth) {
+    rmt_graph *graph = builder->graph;
+    rmt_stored stored = {0};
+    if (!rmt_builder_ok(builder)) return stored;
+    graph->status = builder->tensors->get(builder->tensors, name->text, rows, depth, &stored, graph->err);
+    builder->file_named = graph->status != RAMET_OK;
+    return stored;
+}
+
+rmt_stored rmt_part_stored(rmt_builder *builder, const char *name, size_t rows, size_t depth) {
+    tensor_name whole = joined(builder->scope, name, "");
+    return find_stored(builder, &whole, rows, depth);
+}
+
 static rmt_node *parameter(rmt_builder *builder, const char *module, const char *suffix, size_t rows, size_t depth) {
-    if (!rmt_builder_ok(builder)) return NULL;
     rmt_graph *graph = builder->graph;
     tensor_name name = joined(builder->scope, module, suffix);
-    rmt_stored stored = {0};
-    graph->status = builder->tensors->get(builder->tensors, name.text, rows, depth, &stored, graph->err);
-    builder->file_named = graph->status != RAMET_OK;
-    rmt_node *constant = rmt_emit(graph, RMT_OP_CONSTANT, .attributes.stored = stored);
+    rmt_node *constant =
+        rmt_emit(graph, RMT_OP_CONSTANT, .attributes.stored = find_stored(builder, &name, rows, depth));
     if (constant && !(constant->name = rmt_arena_text(&graph->arena, name.text, strlen(name.text))))
         graph->status = rmt_fail_memory(graph->err);
     return constant;

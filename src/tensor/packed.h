@@ -1,0 +1,35 @@
+/* Constants in the kernels' layout, and the product of some rows with one panel of them. */
+#ifndef RMT_TENSOR_PACKED_H
+#define RMT_TENSOR_PACKED_H
+
+#include "kernels/kernels.h"
+#include "kernels/pack.h"
+
+enum { RMT_MAX_PARTS = 3, RMT_BAND = 128 /* The most rows that meet a panel at once. */ };
+
+/* Constants side by side as the columns of one matrix. If it is `gated` there are two, and each panel is half of the
+ * first and half of the second. */
+typedef struct {
+    const rmt_stored *parts[RMT_MAX_PARTS];
+    size_t part_count, columns;
+    size_t stacked; /* How many such matrices follow one another. Each part is an array of so many. */
+    bool gated;
+    rmt_layout layout;
+    const uint8_t *panels;
+} rmt_packed;
+
+/* How many of the result's columns a panel gives. */
+static inline size_t rmt_packed_panel_width(const rmt_packed *matrix) {
+    return matrix->gated ? RMT_PANEL / 2 : RMT_PANEL;
+}
+/* Of each matrix of a stack. */
+static inline size_t rmt_packed_panels(const rmt_packed *matrix) {
+    return rmt_div_up(matrix->columns, rmt_packed_panel_width(matrix));
+}
+
+/* tile[count][RMT_PANEL] = rows times a panel, which is counted through the whole stack. The rows are `stride` bytes
+ * apart: floats, or quantised and without gaps if the matrix is quantised. */
+void rmt_multiply_panel(const rmt_kernels *kernels, const rmt_packed *matrix, size_t panel, const void *rows,
+                        size_t stride, size_t count, float *tile);
+
+#endif
