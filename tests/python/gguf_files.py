@@ -13,6 +13,7 @@ ARCHITECTURES = {
     "mistral": "llama",
     "mixtral": "llama",
     "gemma3_text": "gemma3",
+    "qwen2_moe": "qwen2moe",
     "qwen3_moe": "qwen3moe",
     "qwen3_5_text": "qwen35",
     "gpt_oss": "gpt-oss",
@@ -39,6 +40,7 @@ KEYS = {
     "expert_count": ["num_local_experts", "num_experts"],
     "expert_used_count": ["num_experts_per_tok"],
     "expert_feed_forward_length": ["moe_intermediate_size"],
+    "expert_shared_feed_forward_length": ["shared_expert_intermediate_size"],
     "shortconv.l_cache": ["conv_L_cache"],
     "ssm.conv_kernel": ["linear_conv_kernel_dim"],
     "ssm.state_size": ["linear_key_head_dim"],
@@ -119,7 +121,7 @@ def add_rotary(model, config, head):
     model.metadata |= {f".rope.{key}": value for key, value in keys.items()}
 
 
-def add_settings(model, config, head):
+def add_settings(model, config, tensors, head):
     for key, names in KEYS.items():
         model.metadata |= {f".{key}": config[name] for name in names if config.get(name) is not None}
     if model.architecture in ("gemma2", "gemma3", "phi3", "gpt-oss"):
@@ -128,6 +130,7 @@ def add_settings(model, config, head):
         model.metadata[".attention.sliding_window_pattern"] = [t != "full_attention" for t in config["layer_types"]]
     if model.architecture == "lfm2":
         heads = config["num_key_value_heads"]
+        model.metadata[".feed_forward_length"] = len(tensors["model.layers.0.feed_forward.w1.weight"])
         model.metadata[".attention.head_count_kv"] = [0 if t == "conv" else heads for t in config["layer_types"]]
     if model.architecture == "qwen35":
         model.metadata[".ssm.inner_size"] = config["linear_value_head_dim"] * config["linear_num_value_heads"]
@@ -137,26 +140,77 @@ def add_settings(model, config, head):
         add_rotary(model, config, head)
 
 
-def changed(architecture, name, tensor, head):
-    """One tensor under its old name, with the values that the file has."""
+def tile_value_heads(config, name, tensor):
+    """The first value head of every key head, then the second of every one, and so on."""
+    keys, values = config["linear_num_key_heads"], config["linear_num_value_heads"]
+    start = 2 * keys * config["linear_key_head_dim"] if re.search("qkv|conv1d", name) else 0
+    axis = 1 if "out_proj" in name else 0
+    tiled = np.arange(start, tensor.shape[axis]).reshape(keys, values // keys, -1).swapaxes(0, 1)
+    return tensor.take([*range(start), *tiled.flat], axis)
+
+
+def changed(architecture, config, name, tensor, head):
+    """The values that the file has for one tensor."""
     if architecture in PERMUTED and re.search(r"[qk]_proj", name):
         return tensor.reshape(-1, 2, head // 2, *tensor.shape[1:]).swapaxes(1, 2).reshape(tensor.shape)
-    if architecture in ("gemma2", "gemma3") and name.endswith("norm.weight"):
+    if "linear_attn" in name:
+        tensor = -np.exp(tensor) if name.endswith("A_log") else tensor.squeeze()
+        return tensor if name.endswith("norm.weight") else tile_value_heads(config, name, tensor)
+    if architecture in ("gemma2", "gemma3", "qwen35") and name.endswith("norm.weight"):
         return tensor + 1
     if architecture == "gpt2" and re.search(r"\.c_\w+\.weight", name):
         return tensor.T
-    return tensor
+    return tensor.squeeze() if re.search(r"conv\.conv|shared_expert_gate", name) else tensor
+
+
+def mxfp4_blocks(nibbles, exponents):
+    codes = np.stack([nibbles & 15, nibbles >> 4], -1).reshape(*exponents.shape, 32)
+    blocks = np.concatenate([exponents[..., None], codes[..., :16] | codes[..., 16:] << 4], -1)
+    return blocks.reshape(*exponents.shape[:-1], -1)
+
+
+def take_experts(tensors):
+    """Removes the experts' tensors. Gives each layer's three stacks under the file's names."""
+    roles = {"w1": "gate", "w3": "up", "w2": "down", "output_linear": "down", "input_linear": "gate_up"}
+    stacks = {}
+    for name in [name for name in tensors if re.search(r"\.experts\.|put_linear", name) and "_scales" not in name]:
+        layer, expert, module, ending = re.search(
+            r"layers\.(\d+).*?(\d+)?\.(w\d|\w+_proj|\w+_linear)(.*)", name
+        ).groups()
+        role, tensor = roles.get(module, module.removesuffix("_proj")), tensors.pop(name)
+        target = f"blk.{layer}.ffn_{{}}_exps.{'bias' if 'bias' in ending else 'weight'}".format
+        if ending == "_blocks":
+            tensor = mxfp4_blocks(tensor, tensors.pop(name.replace("_blocks", "_scales")))
+        elif not ending:
+            tensor = tensor.swapaxes(1, 2)
+        if expert:
+            stacks.setdefault(target(role), {})[int(expert)] = tensor
+        elif role == "gate_up":
+            halves = np.split(tensor, 2, 1) if module == "input_linear" else (tensor[:, 0::2], tensor[:, 1::2])
+            stacks[target("gate")], stacks[target("up")] = halves
+        else:
+            stacks[target(role)] = tensor
+    for name, stack in stacks.items():
+        if isinstance(stack, dict):
+            stacks[name] = np.stack([stack[expert] for expert in sorted(stack)])
+        elif stack.dtype == np.uint8:
+            stacks[name] = stack, gguf.GGMLQuantizationType.MXFP4
+    return stacks
 
 
 def convert(checkpoint):
-    config = json.loads((checkpoint / "config.json").read_text())
+    config, tensors = json.loads((checkpoint / "config.json").read_text()), load_file(checkpoint / "model.safetensors")
     model = Model(ARCHITECTURES.get(config["model_type"], config["model_type"]), tokenizer_metadata(checkpoint))
     head = config.get("head_dim") or config.get("hidden_size", 0) // config.get("num_attention_heads", 1)
-    add_settings(model, config, head)
+    add_settings(model, config, tensors, head)
+    model.tensors |= take_experts(tensors)
     kind = next(kind for kind, name in gguf.MODEL_ARCH_NAMES.items() if name == model.architecture)
     names = gguf.get_tensor_name_map(kind, model.metadata[".block_count"])
-    for name, tensor in load_file(checkpoint / "model.safetensors").items():
-        model.tensors[names.get_name(name, (".weight", ".bias"))] = changed(model.architecture, name, tensor, head)
+    for name, tensor in tensors.items():
+        usual = name.replace("dt_bias", "dt_proj.bias").replace("sinks", "sinks.weight")
+        model.tensors[names.get_name(usual, (".weight", ".bias"))] = changed(
+            model.architecture, config, name, tensor, head
+        )
     return model
 
 

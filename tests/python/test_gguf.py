@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import ramet.tensor as rt
 from cli_helpers import one_line
+from families_experts import MXFP4
 from gguf_files import convert, random_blocks
 from oracles import mean_kl, worst_error
 
@@ -31,6 +32,15 @@ ROWS = {
     "phi4-mini": {},
     "granite": {},
     "gpt2": {},
+    "granite-moe": {},
+    "mixtral": {},
+    "qwen2-moe": {},
+    "qwen3-moe": {},
+    "gpt-oss": {"swiglu_limit": 7.0},
+    "lfm2": {},
+    "lfm2-options": {},
+    "qwen3.5": {},
+    "qwen3.5-odd-sizes": {},
 }
 
 
@@ -68,6 +78,33 @@ def test_reordered_rows_and_biases_are_put_back(score, path, fused, weights):
             parts = [model.tensors.pop(f"{layer}.attn_{part}.{kind}") for part in "qkv"]
             model.tensors[f"{layer}.attn_qkv.{kind}"] = np.concatenate(parts)
     assert (score(model.write(path), "--weights", weights)[1] == score(checkpoint, "--weights", weights)[1]).all()
+
+
+JOINED = {
+    "qwen3-moe": {"ffn_gate_up_exps": ["ffn_gate_exps", "ffn_up_exps"]},
+    "qwen3.5": {"attn_qkv_gate": ["attn_qkv", "attn_gate"], "ssm_beta_alpha": ["ssm_beta", "ssm_alpha"]},
+}
+
+
+@pytest.mark.parametrize("name", JOINED)
+def test_matrices_that_newer_converters_join(score, path, name):
+    model = convert(families.table()[name].checkpoint())
+    _, wanted = score(model.write(path))
+    for whole, parts in JOINED[name].items():
+        joined = np.concatenate([model.tensors.pop(f"blk.0.{part}.weight") for part in parts], -2)
+        model.tensors[f"blk.0.{whole}.weight"] = joined
+    assert (score(model.write(path))[1] == wanted).all()
+
+
+def test_experts_in_mxfp4_are_the_same_in_either_file(score, tmp_path, path):
+    checkpoint = MXFP4.copy(tmp_path / "checkpoint", **ROWS["gpt-oss"])
+    assert (score(convert(checkpoint).write(path))[1] == score(checkpoint)[1]).all()
+
+
+def test_a_drafting_layer_after_the_last_is_left_out(score, llama, tiny_model, path):
+    llama.metadata |= {".block_count": 3, ".nextn_predict_layers": 1}
+    llama.tensors["blk.2.nextn.enorm.weight"] = np.ones(64, np.float32)
+    assert (score(llama.write(path))[1] == score(tiny_model)[1]).all()
 
 
 @pytest.mark.parametrize("type_name", TYPES)

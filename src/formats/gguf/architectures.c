@@ -7,6 +7,7 @@ static const rmt_gguf_architecture architectures[] = {
     {"granite", "granite", true, NULL},
     {"granitemoe", "granitemoe", true, NULL},
     {"qwen2", "qwen2", false, NULL},
+    {"qwen2moe", "qwen2_moe", false, NULL},
     {"qwen3", "qwen3", false, NULL},
     {"qwen3moe", "qwen3_moe", false, "{\"norm_topk_prob\": true}"},
     {"qwen35", "qwen3_5_text", false, "{\"value_heads_are_tiled\": true}"},

@@ -84,6 +84,7 @@ static const renaming model_keys[] = {
     {".expert_count", "num_experts"},
     {".expert_used_count", "num_experts_per_tok"},
     {".expert_feed_forward_length", "moe_intermediate_size"},
+    {".expert_shared_feed_forward_length", "shared_expert_intermediate_size"},
 
     /* Hybrids */
     {".attention.layer_norm_rms_epsilon", "norm_eps"},
@@ -149,6 +150,23 @@ static bool copy_keys(writer *w, json_object *to, const renaming *keys, size_t c
 
 /* ---- Settings that follow from others, or from the tensors ---- */
 
+static bool layer_has(const writer *w, size_t layer, const char *tensor) {
+    char name[64];
+    snprintf(name, sizeof name, "blk.%zu.%s", layer, tensor);
+    return has_tensor(w, name);
+}
+
+/* No more than there are tensors, whatever the metadata says. */
+static size_t layer_count(const writer *w) {
+    return rmt_min((size_t)count_of(w, "num_hidden_layers"), w->model->tensors.count);
+}
+
+static bool any_layer_has(const writer *w, const char *tensor) {
+    for (size_t layer = 0; layer < layer_count(w); layer++)
+        if (layer_has(w, layer, tensor)) return true;
+    return false;
+}
+
 static void derive_sizes(writer *w) {
     static const char *const required[] = {".embedding_length", ".block_count", ".attention.head_count"};
     for (size_t i = 0; i < RMT_COUNT(required); i++)
@@ -157,8 +175,9 @@ static void derive_sizes(writer *w) {
     if (table) put_count(w, "vocab_size", (int64_t)table->entry.shape[1]);
     else REFUSE(w, RAMET_ERR_FORMAT, "tensor 'token_embd.weight' is missing");
     put_flag(w, "tie_word_embeddings", !has_tensor(w, "output.weight"));
-    put_flag(w, "attention_bias", has_tensor(w, "blk.0.attn_output.bias"));
-    put_flag(w, "mlp_bias", has_tensor(w, "blk.0.ffn_down.bias"));
+    put_flag(w, "attention_bias", any_layer_has(w, "attn_output.bias"));
+    put_flag(w, "mlp_bias", any_layer_has(w, "ffn_down.bias"));
+    put_flag(w, "conv_bias", any_layer_has(w, "shortconv.conv.bias"));
 
     int64_t heads = count_of(w, "num_attention_heads"), value_heads = count_of(w, "linear_num_value_heads");
     int64_t share = heads > 0 ? count_of(w, "hidden_size") / heads : 0;
@@ -173,38 +192,31 @@ static void derive_sizes(writer *w) {
     put_count(w, "query_pre_attn_scalar", is_27b ? share : count_of(w, "head_dim"));
 }
 
-/* A recurrent layer is known by its tensors. */
-static const char *recurrent_type(const writer *w, int64_t layer) {
-    static const renaming kinds[] = {{"shortconv.conv", "conv"}, {"ssm_conv1d", "linear_attention"}};
-    for (size_t i = 0; i < RMT_COUNT(kinds); i++) {
-        char name[64];
-        snprintf(name, sizeof name, "blk.%d.%s.weight", (int)layer, kinds[i].theirs);
-        if (has_tensor(w, name)) return kinds[i].ours;
-    }
-    return NULL;
+/* The pattern is a flag for each layer, or the period of the layers that have no window. */
+static bool slides(const rmt_gguf_value *pattern, size_t layer) {
+    if (pattern->is_array) return rmt_gguf_integer(pattern, layer) != 0;
+    int64_t period = rmt_gguf_integer(pattern, 0);
+    return period <= 0 || (int64_t)(layer + 1) % period;
 }
 
-/* Where the file has no pattern of windows, the family's own holds. */
+/* A recurrent layer is known by its tensors. */
+static const char *layer_type(const writer *w, const rmt_gguf_value *pattern, size_t layer) {
+    if (layer_has(w, layer, "shortconv.conv.weight")) return "conv";
+    if (layer_has(w, layer, "ssm_conv1d.weight")) return "linear_attention";
+    return pattern && slides(pattern, layer) ? "sliding_attention" : "full_attention";
+}
+
+/* Where the file has a window but no pattern, the family's own holds. */
 static void derive_layer_types(writer *w) {
     const rmt_gguf_value *pattern = find(w, ".attention.sliding_window_pattern");
-    int64_t layers = (int64_t)rmt_min((size_t)count_of(w, "num_hidden_layers"), w->model->tensors.count);
-    if (pattern && (pattern->kind != (pattern->is_array ? RMT_GGUF_FLAG : RMT_GGUF_INTEGER) ||
-                    (pattern->is_array && pattern->count < (size_t)layers))) {
+    if (!pattern && count_of(w, "sliding_window")) return;
+    if (pattern && (pattern->is_array ? pattern->kind != RMT_GGUF_FLAG || pattern->count < layer_count(w)
+                                      : pattern->kind != RMT_GGUF_INTEGER))
         REFUSE(w, RAMET_ERR_FORMAT, "'%.*s' is neither a period nor a flag for each layer",
                RMT_GGUF_SHOWN(pattern->key));
-        return;
-    }
-    if (!pattern && count_of(w, "sliding_window")) return;
     json_object *types = put(w, w->config, "layer_types", json_object_new_array());
-    for (int64_t layer = 0; layer < layers; layer++) {
-        int64_t given = pattern ? rmt_gguf_integer(pattern, pattern->is_array ? (size_t)layer : 0) : 0;
-        bool slides = pattern && (pattern->is_array ? given : given <= 0 || (layer + 1) % given);
-        const char *recurrent = recurrent_type(w, layer);
-        put(w, types, NULL,
-            json_object_new_string(recurrent ? recurrent
-                                   : slides  ? "sliding_attention"
-                                             : "full_attention"));
-    }
+    for (size_t layer = 0; layer < layer_count(w) && w->status == RAMET_OK; layer++)
+        put(w, types, NULL, json_object_new_string(layer_type(w, pattern, layer)));
 }
 
 /* Gives whether the file has the tensor. */

@@ -68,11 +68,15 @@ static const renaming layer_modules[] = {
     WHOLE("mlp.c_fc", "ffn_up"),
     WHOLE("mlp.c_proj", "ffn_down"),
 
-    /* Routers */
+    /* Routers, and the expert that every row takes */
     WHOLE("mlp.gate", "ffn_gate_inp"),
     WHOLE("mlp.router", "ffn_gate_inp"),
     WHOLE("block_sparse_moe.gate", "ffn_gate_inp"),
     WHOLE("block_sparse_moe.router.layer", "ffn_gate_inp"),
+    WHOLE("mlp.shared_expert_gate", "ffn_gate_inp_shexp"),
+    WHOLE("mlp.shared_expert.gate_proj", "ffn_gate_shexp"),
+    WHOLE("mlp.shared_expert.up_proj", "ffn_up_shexp"),
+    WHOLE("mlp.shared_expert.down_proj", "ffn_down_shexp"),
 
     /* LFM2 */
     WHOLE("operator_norm", "attn_norm"),
