@@ -24,7 +24,7 @@ ramet_status rmt_executor_open(rmt_executor *executor, const rmt_program *progra
     executor->scratch = rmt_aligned(scratch_bytes, 1);
     executor->calls = rmt_calloc(graph->order.count, sizeof *executor->calls);
     if (!executor->values || !executor->scratch || !executor->calls) return rmt_fail_memory(err);
-    RMT_TRY(rmt_pool_create(limits->threads, &executor->pool, err));
+    if (!executor->pool) RMT_TRY(rmt_pool_create(limits->threads, &executor->pool, err));
 
     for (size_t i = 0; i < RMT_INPUT_COUNT; i++)
         executor->inputs[i] = (int32_t *)(executor->values + limits->rows * program->schedule.row_bytes);

@@ -17,7 +17,8 @@ typedef struct {
     rmt_pool *pool;
 } rmt_executor;
 
-/* `executor` starts zeroed; close it even if this fails. It must not outlive the program. */
+/* `executor` starts zeroed, but may have a reference to a pool of the limits' threads, which it then takes over. Close
+ * it even if this fails. It must not outlive the program. */
 ramet_status rmt_executor_open(rmt_executor *executor, const rmt_program *program, const rmt_kernels *kernels,
                                const rmt_limits *limits, ramet_error *err);
 void rmt_executor_close(rmt_executor *executor);

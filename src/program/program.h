@@ -30,6 +30,9 @@ typedef struct {
     /* Called after every few megabytes of weights, when none of their source is being read. */
     ramet_progress_fn progress;
     void *user;
+    /* NULL, or a program that was compiled from the same files, which have stayed mapped since. A matrix that both have
+     * is borrowed from it, so it must outlive this one. */
+    const rmt_program *donor;
 } rmt_compile_options;
 
 /* Compiles the plain graph in program->graph. Errors go to that graph's `err`. Free the program even if this fails. */

@@ -10,9 +10,10 @@ enum { WEIGHTS_PER_ROUND = 4 << 20 };
 
 static size_t all_panels(const rmt_packed *matrix) { return matrix->stacked * rmt_packed_panels(matrix); }
 
+/* What a node has yet to take of the block. */
 static size_t bytes_of(const rmt_node *node) {
     const rmt_packed *matrix = &node->attributes.packed;
-    if (node->op == RMT_OP_PACKED) return all_panels(matrix) * rmt_panel_bytes(&matrix->layout);
+    if (node->op == RMT_OP_PACKED) return matrix->panels ? 0 : all_panels(matrix) * rmt_panel_bytes(&matrix->layout);
     return node->op == RMT_OP_CONSTANT ? rmt_round_up(node->type.width * sizeof(float), 64) : 0;
 }
 
@@ -60,7 +61,6 @@ static ramet_status load_matrix(packing *job, rmt_packed *matrix, rmt_pool *pool
             return rmt_fail(job->program->graph.err, RAMET_ERR_CANCELLED, "loading was cancelled");
     }
     matrix->panels = job->program->weights + job->offset;
-    memset(matrix->parts, 0, sizeof matrix->parts);
     return RAMET_OK;
 }
 
@@ -79,7 +79,7 @@ static void count_weights(rmt_program *program) {
         const rmt_node *node = program->graph.order.items[n];
         program->weight_bytes += bytes_of(node);
         if (node->op == RMT_OP_CONSTANT) program->parameters += node->type.width;
-        if (node->op != RMT_OP_PACKED) continue;
+        if (node->op != RMT_OP_PACKED || node->attributes.packed.panels) continue;
         const rmt_packed *matrix = &node->attributes.packed;
         const rmt_layout *layout = &matrix->layout;
         uint64_t count = matrix->stacked * (matrix->gated ? 2 : 1) * matrix->columns * layout->depth;
@@ -91,22 +91,47 @@ static void count_weights(rmt_program *program) {
     }
 }
 
+/* Of one source, the layouts differ only if the bits do. */
+static bool are_packed_alike(const rmt_packed *a, const rmt_packed *b) {
+    bool alike = a->part_count == b->part_count && a->stacked == b->stacked && a->gated == b->gated &&
+                 a->layout.bits == b->layout.bits;
+    for (size_t i = 0; alike && i < a->part_count * a->stacked; i++) {
+        rmt_stored_key keys[] = {rmt_stored_key_of(&a->parts[i / a->stacked][i % a->stacked]),
+                                 rmt_stored_key_of(&b->parts[i / a->stacked][i % a->stacked])};
+        alike = memcmp(&keys[0], &keys[1], sizeof *keys) == 0;
+    }
+    return alike;
+}
+
+static void borrow_matrices(const rmt_graph *graph, const rmt_graph *donor) {
+    for (size_t n = 0; n < graph->order.count; n++) {
+        rmt_node *node = graph->order.items[n];
+        for (size_t d = 0; node->op == RMT_OP_PACKED && d < donor->order.count; d++) {
+            const rmt_node *other = donor->order.items[d];
+            if (other->op == RMT_OP_PACKED && are_packed_alike(&node->attributes.packed, &other->attributes.packed))
+                node->attributes.packed.panels = other->attributes.packed.panels;
+        }
+    }
+}
+
 ramet_status rmt_program_load_weights(rmt_program *program, const rmt_compile_options *options) {
     rmt_graph *graph = &program->graph;
+    if (options->donor) borrow_matrices(graph, &options->donor->graph);
     count_weights(program);
     if (program->weight_bytes > rmt_memory_limit() || !(program->weights = rmt_aligned(program->weight_bytes, 1)))
         return rmt_fail(graph->err, RAMET_ERR_MEMORY, "no memory for %zu bytes of weights", program->weight_bytes);
     rmt_prefer_huge_pages(program->weights, program->weight_bytes);
 
     rmt_pool *pool = NULL;
-    _Atomic uint64_t hash = 0;
+    _Atomic uint64_t hash = options->donor ? options->donor->identity : 0;
     packing job = {.program = program, .hash = &hash};
     ramet_status status = rmt_pool_create(options->threads, &pool, graph->err);
     for (size_t n = 0; n < graph->order.count && status == RAMET_OK; n++) {
         rmt_node *node = graph->order.items[n];
-        if (node->op == RMT_OP_PACKED) status = load_matrix(&job, &node->attributes.packed, pool, options);
+        size_t bytes = bytes_of(node);
+        if (node->op == RMT_OP_PACKED && bytes) status = load_matrix(&job, &node->attributes.packed, pool, options);
         if (node->op == RMT_OP_CONSTANT) load_vector(&job, &node->attributes.stored);
-        job.offset += bytes_of(node);
+        job.offset += bytes;
     }
     rmt_pool_free(pool);
     program->identity = hash;

@@ -33,7 +33,7 @@ static void close_weights(rmt_weights *weights) {
 static ramet_status compile(rmt_package *package, const ramet_model_options *options, rmt_program *program,
                             ramet_error *err) {
     unsigned bits = strcmp(options->weights, "q4") == 0 ? 4 : strcmp(options->weights, "q8") == 0 ? 8 : 0;
-    rmt_compile_options how = {bits, options->threads, release_source_and_report, &(loading){package, options}};
+    rmt_compile_options how = {bits, options->threads, release_source_and_report, .user = &(loading){package, options}};
     program->graph.err = err;
     RMT_TRY(rmt_package_read_graph(package, &program->graph));
     ramet_status status = rmt_program_compile(program, &how);
