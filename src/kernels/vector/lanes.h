@@ -13,11 +13,15 @@ typedef uint32_t words __attribute__((vector_size(LANES * 4)));
 enum { PANEL_VECTORS = RMT_PANEL / LANES, CACHE_LINE = 64 };
 
 /* Tile sizes and types reach these functions as constants, so that their loops unroll and their arrays are registers.
- */
+ * With a check on every access that would take minutes to compile, and buy nothing. */
+#ifdef __SANITIZE_ADDRESS__
+#define INLINE static inline
+#define RMT_UNROLL
+#elif defined(__clang__)
 #define INLINE static inline __attribute__((always_inline))
-#ifdef __clang__
 #define RMT_UNROLL _Pragma("clang loop unroll(full)")
 #else
+#define INLINE static inline __attribute__((always_inline))
 #define RMT_UNROLL _Pragma("GCC unroll 32")
 #endif
 
