@@ -27,7 +27,8 @@ static ramet_status place_layers(rmt_program *program) {
     rmt_graph *graph = &program->graph;
     for (size_t n = 0; n < graph->order.count; n++) {
         rmt_node *node = graph->order.items[n];
-        program->layers += node->op->ragged.crosses_rows;
+        /* The delta rule shares its layer with a convolution. */
+        program->layers += node->op->ragged.crosses_rows && node->op != RMT_OP_DELTA_RULE;
         if (node->op->ragged.place) RMT_TRY(node->op->ragged.place(node, &program->layout, graph->err));
     }
     return program->layers ? RAMET_OK : rmt_fail(graph->err, RAMET_ERR_UNSUPPORTED, "the graph has no attention");

@@ -65,6 +65,12 @@ OLDER_LFM2 = {
 ROPE = {"rope_type": "default", "rope_theta": 500.0, "partial_rotary_factor": 0.25, "mrope_section": [2, 1, 1]}
 QWEN = {"head_dim": 32, "rope_parameters": ROPE} | layers(LINEAR, FULL, LINEAR) | linear_heads(2, 16, 4, 32)
 VISION = {"depth": 1, "hidden_size": 8, "intermediate_size": 8, "num_heads": 1, "out_hidden_size": 64, "patch_size": 2}
+EXPERTS = {
+    "num_experts": 8,
+    "num_experts_per_tok": 3,
+    "moe_intermediate_size": 24,
+    "shared_expert_intermediate_size": 40,
+}
 
 ROWS = {
     "lfm2": Family("lfm2", LFM2, older=OLDER_LFM2),
@@ -72,9 +78,11 @@ ROWS = {
         "lfm2",
         layers(CONV, CONV, FULL) | {"conv_bias": True, "conv_L_cache": 5, "block_auto_adjust_ff_dim": False},
     ),
+    "lfm2-no-attention": Family("lfm2", LFM2 | layers(CONV, CONV)),
     "qwen3.5": qwen3_5("qwen3_5_text", QWEN, older={"layer_types": ..., "full_attention_interval": 2}),
     "qwen3.5-odd-sizes": qwen3_5(
         "qwen3_5_text", QWEN | linear_heads(3, 20, 3, 44) | {"linear_conv_kernel_dim": 2, "attention_bias": True}
     ),
+    "qwen3.5-moe": qwen3_5("qwen3_5_moe_text", QWEN | EXPERTS, older={"intermediate_size": ...}),
     "qwen3.5-multimodal": qwen3_5("qwen3_5", {"text_config": TINY | QWEN, "vision_config": VISION}, base={}),
 }

@@ -50,7 +50,8 @@ struct rmt_decoder {
 /* A new family is one of these, and a row in families.c. */
 typedef rmt_decoder rmt_description(rmt_builder *builder);
 rmt_description rmt_describe_llama, rmt_describe_mistral, rmt_describe_phi3, rmt_describe_granite, rmt_describe_qwen2,
-    rmt_describe_qwen3, rmt_describe_gemma2, rmt_describe_gemma3, rmt_describe_lfm2, rmt_describe_qwen3_5;
+    rmt_describe_qwen3, rmt_describe_gemma2, rmt_describe_gemma3, rmt_describe_lfm2, rmt_describe_qwen3_5,
+    rmt_describe_qwen3_5_moe;
 rmt_description rmt_describe_granite_moe, rmt_describe_mixtral, rmt_describe_qwen2_moe, rmt_describe_qwen3_moe,
     rmt_describe_gpt_oss;
 

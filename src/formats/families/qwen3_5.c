@@ -1,7 +1,7 @@
 /* Most layers of Qwen3.5 mix rows by a short convolution and the gated delta rule. The others attend, and gate what
  * they find. In text all three axes of its rotary positions are the same, which makes them the usual ones. */
 #include "base/math.h"
-#include "formats/families/decoder.h"
+#include "formats/families/experts.h"
 #include "tensor/recurrent/recurrent.h"
 
 #include <math.h>
@@ -23,9 +23,28 @@ static rmt_node *gated_attention(rmt_builder *builder, const rmt_decoder *decode
     return rmt_part_linear(builder, decoder->names.attention_output, x, decoder->width, decoder->has_output_bias);
 }
 
+static size_t setting(rmt_builder *builder, const char *key, size_t fallback) {
+    return rmt_config_count(builder, builder->config, key, RMT_MAX_WIDTH, fallback);
+}
+
+/* GGUF files reorder the value heads. */
+static rmt_delta_heads delta_heads(rmt_builder *builder) {
+    size_t key_heads = setting(builder, "linear_num_key_heads", 16);
+    bool are_shared = setting(builder, "linear_num_value_heads", 32) != key_heads;
+    return (rmt_delta_heads){key_heads,
+                             are_shared && rmt_config_flag(builder, builder->config, "value_heads_are_tiled", false)};
+}
+
+/* Reordered weights lose their name, so that an adapter for them is refused and not applied to the wrong heads. */
+static rmt_node *product_by_heads(rmt_builder *builder, const char *module, rmt_node *x, size_t width) {
+    rmt_node *product = rmt_part_linear(builder, module, x, width, false);
+    if (product && delta_heads(builder).is_tiled) product->inputs[1]->name = NULL;
+    return product;
+}
+
 /* The checkpoint has the logarithm of the rate at which each head forgets. */
 static rmt_node *log_decay(rmt_builder *builder, rmt_node *x, size_t heads) {
-    x = rmt_part_linear(builder, "linear_attn.in_proj_a", x, heads, false);
+    x = product_by_heads(builder, "linear_attn.in_proj_a", x, heads);
     rmt_node *bias = rmt_part_tensor(builder, "linear_attn.dt_bias", 0, heads);
     rmt_node *logarithms = rmt_part_tensor(builder, "linear_attn.A_log", 0, heads);
     float *values = NULL;
@@ -38,16 +57,12 @@ static rmt_node *log_decay(rmt_builder *builder, rmt_node *x, size_t heads) {
     return rmt_emit_log_decay(builder->graph, x, bias, rates);
 }
 
-static size_t setting(rmt_builder *builder, const char *key, size_t fallback) {
-    return rmt_config_count(builder, builder->config, key, RMT_MAX_WIDTH, fallback);
-}
-
 /* Queries, keys and values, each of which has seen the last few rows. Keys have a length of 1. */
 static void convolved_qkv(rmt_builder *builder, const rmt_decoder *decoder, rmt_node *x, size_t key_heads,
                           size_t values, rmt_node *qkv[3]) {
     size_t key_size = setting(builder, "linear_key_head_dim", 128), keys = key_heads * key_size;
     size_t taps = setting(builder, "linear_conv_kernel_dim", 4), width = 2 * keys + values;
-    x = rmt_part_linear(builder, "linear_attn.in_proj_qkv", x, width, false);
+    x = product_by_heads(builder, "linear_attn.in_proj_qkv", x, width);
     x = rmt_emit_convolution(builder->graph, x, rmt_part_weight(builder, "linear_attn.conv1d", width, taps));
     x = rmt_part_activate(builder, x, decoder->activation);
     const float lengths[] = {1 / sqrtf((float)key_size), 1};
@@ -58,18 +73,17 @@ static void convolved_qkv(rmt_builder *builder, const rmt_decoder *decoder, rmt_
 }
 
 static rmt_node *linear_attention(rmt_builder *builder, const rmt_decoder *decoder, rmt_node *x) {
-    rmt_delta_heads how = {.key_heads = setting(builder, "linear_num_key_heads", 16)};
-    how.is_tiled = rmt_config_flag(builder, builder->config, "value_heads_are_tiled", false); /* As in GGUF. */
+    rmt_delta_heads how = delta_heads(builder);
     size_t heads = setting(builder, "linear_num_value_heads", 32),
            size = setting(builder, "linear_value_head_dim", 128);
     rmt_node *qkv[3];
     convolved_qkv(builder, decoder, x, how.key_heads, heads * size, qkv);
-    rmt_node *gate = rmt_part_linear(builder, "linear_attn.in_proj_z", x, heads * size, false);
-    rmt_node *strength = rmt_part_linear(builder, "linear_attn.in_proj_b", x, heads, false);
+    rmt_node *gate = product_by_heads(builder, "linear_attn.in_proj_z", x, heads * size);
+    rmt_node *strength = product_by_heads(builder, "linear_attn.in_proj_b", x, heads);
     strength = rmt_part_activate(builder, strength, RMT_SIGMOID);
     x = rmt_emit_delta_rule(builder->graph, qkv, log_decay(builder, x, heads), strength, how);
     x = rmt_part_norm(builder, "linear_attn.norm", x, (rmt_norm){RMT_NORM_RMS, decoder->norm.epsilon}, size);
-    return rmt_part_linear(builder, "linear_attn.out_proj", gated(builder, x, gate, RMT_SILU), decoder->width, false);
+    return product_by_heads(builder, "linear_attn.out_proj", gated(builder, x, gate, RMT_SILU), decoder->width);
 }
 
 static bool is_linear(rmt_builder *builder, size_t layer) {
@@ -101,5 +115,14 @@ rmt_decoder rmt_describe_qwen3_5(rmt_builder *builder) {
     d.norm.kind = RMT_NORM_RMS_PLUS_ONE;
     d.names.query_norm = "self_attn.q_norm";
     d.names.key_norm = "self_attn.k_norm";
+    return d;
+}
+
+rmt_decoder rmt_describe_qwen3_5_moe(rmt_builder *builder) {
+    rmt_config_defaults(builder, RMT_JSON({"num_key_value_heads" : 2, "intermediate_size" : 1})); /* No MLP is plain. */
+    rmt_decoder d = rmt_describe_qwen3_5(builder);
+    rmt_describe_experts(builder, &d, setting(builder, "moe_intermediate_size", 512));
+    d.experts.shared_inner = setting(builder, "shared_expert_intermediate_size", 512);
+    d.mlp = rmt_block_experts_and_shared;
     return d;
 }

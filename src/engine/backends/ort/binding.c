@@ -43,15 +43,18 @@ static ramet_status bind_integers(const graph_run *run, rmt_ort_role role, const
     const rmt_ort_port *declared = run->decoder->inputs[role];
     bool is_flag = role == RMT_ORT_CACHE_BRANCH;
     size_t count = is_flag ? 1 : role == RMT_ORT_MASK ? run->stop : run->stop - run->start;
-    if (!rmt_vector_reserve(&run->binding->integers[role], count)) return rmt_fail_memory(run->err);
+    rmt_ort_port port = {declared->name, declared->type, is_flag ? rmt_min(declared->rank, 1) : 2, {1, (int64_t)count}};
+    /* Models that take images have positions in time, height and width, which in text are the same. */
+    size_t axes = role == RMT_ORT_POSITIONS && declared->rank == 3 ? 3 : 1;
+    if (axes > 1) port = (rmt_ort_port){declared->name, declared->type, 3, {3, 1, (int64_t)count}};
+    if (!rmt_vector_reserve(&run->binding->integers[role], axes * count)) return rmt_fail_memory(run->err);
     void *data = run->binding->integers[role].items;
-    for (size_t i = 0; i < count; i++) {
-        int64_t value = integer_for(run, role, tokens, i);
+    for (size_t i = 0; i < axes * count; i++) {
+        int64_t value = integer_for(run, role, tokens, i % count);
         if (declared->type == RMT_ORT_I64) ((int64_t *)data)[i] = value;
         else if (declared->type == RMT_ORT_I32) ((int32_t *)data)[i] = (int32_t)value;
         else ((bool *)data)[i] = value;
     }
-    rmt_ort_port port = {declared->name, declared->type, is_flag ? rmt_min(declared->rank, 1) : 2, {1, (int64_t)count}};
     return bind(run, &run->binding->inputs, &port, data);
 }
 
