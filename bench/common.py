@@ -31,8 +31,8 @@ def figures_of(*command: object) -> Figures:
     return figures
 
 
-def genai(model: Path, threads: int, prompt: int, generate: int) -> Figures:
-    return figures_of(sys.executable, ROOT / "bench/genai.py", model, threads, prompt, generate)
+def genai(model: Path, threads: int, prompt: int, generate: int, batch: int = 1) -> Figures:
+    return figures_of(sys.executable, ROOT / "bench/genai.py", model, threads, prompt, generate, batch)
 
 
 def alternate(contenders: Mapping[str, Callable[[], Figures]], rounds: int) -> dict[str, list[Figures]]:

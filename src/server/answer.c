@@ -50,7 +50,13 @@ static ramet_status pose_prompt(const model_answer *answer, json_object *prompt,
     if (append) return ramet_session_append_text(session, text, size, 0, err);
     SCOPED(library) ramet_token *ids = NULL;
     TRY(ramet_tokenizer_encode(answer->model->loaded.tokenizer, text, size, 0, &ids, &count, err));
-    TRY(ramet_session_replace(session, ids, count, err));
+    return ramet_session_replace(session, ids, count, err);
+}
+
+static ramet_status open_prompt(const model_answer *answer, size_t index, ramet_session session, ramet_error *err) {
+    size_t count = 0;
+    TRY(pose_prompt(answer, item_of(answer->request->prompts, index), session, err));
+    TRY(ramet_session_token_count(session, &count, err));
     return count ? RAMET_OK : fail(err, RAMET_ERR_ARGUMENT, "'prompt' is empty, so there is nothing to continue");
 }
 
@@ -65,8 +71,7 @@ static ramet_status open_sessions(model_answer *answer, size_t count, ramet_erro
         else
             TRY(ramet_session_create(answer->model->loaded.engine, &answer->exchange->tenant->sessions, &sessions[i],
                                      err));
-        if (request->prompts)
-            TRY(pose_prompt(answer, item_of(request->prompts, i / request->choices), sessions[i], err));
+        if (request->prompts) TRY(open_prompt(answer, i / request->choices, sessions[i], err));
         for (size_t k = 1; k < request->choices; k++)
             TRY(ramet_session_fork(sessions[i], RAMET_AT_END, &sessions[i + k], err));
     }
@@ -143,7 +148,6 @@ static bool on_token(void *user, const ramet_token_event *event) {
     if (answer->streaming) answer->dialect->token(answer, event);
     turn->last_token_at = now;
     turn->tokens++;
-    answer->tokens.reasoning += event->part_count && event->parts[0].kind == RAMET_PART_REASONING;
     return !outlet_client_left(&answer->exchange->outlet);
 }
 
@@ -172,12 +176,13 @@ static ramet_status run_turns(model_answer *answer, const ramet_messages *conver
 /* A prompt counts once, however many choices it has; and as cached as far as none of them computed it. */
 static void count_tokens(model_answer *answer) {
     token_counts *tokens = &answer->tokens;
-    *tokens = (token_counts){.reasoning = tokens->reasoning};
+    *tokens = (token_counts){0};
     for (size_t first = 0; first < answer->count; first += answer->request->choices) {
         size_t cached = SIZE_MAX;
         for (size_t i = first; i < first + answer->request->choices; i++) {
             cached = MIN(cached, answer->results[i]->cached_tokens);
             tokens->generated += answer->results[i]->token_count;
+            tokens->reasoning += answer->results[i]->reasoning_tokens;
             tokens->proposed += answer->results[i]->proposed_tokens;
             tokens->accepted += answer->results[i]->accepted_tokens;
         }

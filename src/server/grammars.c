@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 
-#pragma weak ramet_grammar_compile
-#pragma weak ramet_grammar_free
-
 enum { KEPT = 16 };
 
 struct grammar_cache {
@@ -52,7 +49,6 @@ ramet_status grammars_find(const http_exchange *exchange, const served_model *mo
     SCOPED(heap) char *key = format("%s %p %d %s", exchange->tenant->name, (const void *)model, kind, source);
     if ((*out = look_up(cache, key))) return RAMET_OK;
 
-    if (!ramet_grammar_compile) return fail(err, RAMET_ERR_UNSUPPORTED, "this build has no grammars");
     ramet_grammar *compiled = NULL;
     TRY(ramet_grammar_compile(model->loaded.tokenizer, kind, source, strlen(source), &compiled, err));
     shared_grammar *grammar = must(malloc(sizeof *grammar));

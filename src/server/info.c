@@ -15,8 +15,9 @@ static json_object *describe_model(const model_list *models, const served_model 
     return OBJECT({"id", string(model->name)}, {"object", string("model")},
                   {"created", integer((uint64_t)models->loaded_at)}, {"owned_by", string("ramet")},
                   {"type", string("model")}, {"display_name", string(model->name)}, {"created_at", string(date)},
-                  {"context", integer(info->context)}, {"architecture", string(info->architecture)},
-                  {"weights", string(info->weights)}, {"backend", string(info->backend)});
+                  {"lifecycle", string("active")}, {"context", integer(info->context)},
+                  {"architecture", string(info->architecture)}, {"weights", string(info->weights)},
+                  {"backend", string(info->backend)});
 }
 
 ramet_status serve_models(http_exchange *exchange, ramet_error *err) {

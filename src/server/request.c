@@ -100,7 +100,7 @@ static void read_sampling(field body, ramet_generate_options *options) {
         as_real(either(at(body, "repetition_penalty"), at(body, "repeat_penalty")), RAMET_UNSET_REAL);
     options->frequency_penalty = as_real(at(body, "frequency_penalty"), 0);
     options->presence_penalty = as_real(at(body, "presence_penalty"), 0);
-    options->seed = as_integer(at(body, "seed"), INT64_MIN, INT64_MAX, RAMET_UNSET);
+    options->seed = as_integer(at(body, "seed"), -INT64_MAX, INT64_MAX, RAMET_UNSET);
     if (options->seed != RAMET_UNSET) options->seed &= INT64_MAX; /* OpenAI's seeds may be negative. */
     if (as_flag(at(body, "ignore_eos"), false)) options->flags |= RAMET_GENERATE_IGNORE_END;
     read_bias(at(body, "logit_bias"), options);

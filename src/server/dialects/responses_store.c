@@ -66,10 +66,8 @@ ramet_status serve_stored_response(http_exchange *exchange, ramet_error *err) {
 }
 
 ramet_status serve_response_deletion(http_exchange *exchange, ramet_error *err) {
-    SCOPED(copy) session_copy copy = {0};
-    TRY(store_get(exchange, RESPONSE_PREFIX, exchange->parameter, STORE_TO_CHANGE, &copy, err));
-    TRY(store_delete(&copy, err));
+    TRY(store_delete(exchange, RESPONSE_PREFIX, exchange->parameter, err));
     reply_json(exchange,
-               OBJECT({"id", string(copy.id.text)}, {"object", string("response")}, {"deleted", boolean(true)}));
+               OBJECT({"id", string(exchange->parameter)}, {"object", string("response")}, {"deleted", boolean(true)}));
     return RAMET_OK;
 }

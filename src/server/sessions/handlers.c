@@ -60,9 +60,7 @@ ramet_status serve_session(http_exchange *exchange, ramet_error *err) {
 }
 
 ramet_status serve_session_deletion(http_exchange *exchange, ramet_error *err) {
-    SCOPED(copy) session_copy copy = {0};
-    TRY(get(exchange, STORE_TO_CHANGE, &copy, err));
-    TRY(store_delete(&copy, err));
+    TRY(store_delete(exchange, SESSION_PREFIX, exchange->parameter, err));
     reply_nothing(exchange);
     return RAMET_OK;
 }

@@ -153,6 +153,15 @@ static ramet_status check_if_match(http_exchange *exchange, uint64_t revision, r
                   "If-Match is %.40s, but the session is at revision %s", given, current);
 }
 
+/* A revision of 0 is no session. */
+static ramet_status check_access(const session_copy *copy, store_access access, const shelved *entry, uint64_t revision,
+                                 ramet_error *err) {
+    if (!revision) return not_found(is_response(copy) ? RESPONSE_PREFIX : SESSION_PREFIX, copy->id.text, err);
+    if (access == STORE_TO_CHANGE && entry && entry->changer)
+        return fail(err, RAMET_ERR_BUSY, "the session is busy with another turn");
+    return is_response(copy) ? RAMET_OK : check_if_match(copy->exchange, revision, err);
+}
+
 void reply_revision(const session_copy *copy) {
     SCOPED(heap) char *tag = format("\"%" PRIu64 "\"", copy->revision);
     reply_header(copy->exchange, MHD_HTTP_HEADER_ETAG, tag);
@@ -173,9 +182,7 @@ ramet_status store_get(http_exchange *exchange, const char *prefix, const char *
     if (store->on_disk) TRY(refresh(copy, &slot, err));
     shelved *entry = shelf_find(shelf_of(copy), &copy->id);
     if (!entry) return not_found(prefix, id, err);
-    if (access == STORE_TO_CHANGE && entry->changer)
-        return fail(err, RAMET_ERR_BUSY, "the session is busy with another turn");
-    if (!is_response(copy)) TRY(check_if_match(exchange, entry->revision, err));
+    TRY(check_access(copy, access, entry, entry->revision, err));
     TRY(ramet_session_fork(entry->session, RAMET_AT_END, &copy->session, err));
     copy->model = entry->model;
     copy->revision = entry->revision;
@@ -183,18 +190,16 @@ ramet_status store_get(http_exchange *exchange, const char *prefix, const char *
     return RAMET_OK;
 }
 
-static void end_reservation(session_copy *copy, bool remove) {
+static void end_reservation(session_copy *copy) {
     if (!copy->reserved) return;
     HOLD(&store_of(copy)->lock);
-    shelved *entry = shelf_find(shelf_of(copy), &copy->id);
-    if (remove) shelf_remove(shelf_of(copy), entry);
-    else entry->changer = NULL;
+    shelf_find(shelf_of(copy), &copy->id)->changer = NULL;
     copy->reserved = false;
     pthread_cond_broadcast(&store_of(copy)->released);
 }
 
 void release_copy(session_copy *copy) {
-    end_reservation(copy, false);
+    end_reservation(copy);
     release_session(&copy->session);
     copy->session = (ramet_session){0};
 }
@@ -235,7 +240,7 @@ static ramet_status commit(session_copy *copy, size_t note_bytes, ramet_error *e
 
 ramet_status store_commit(session_copy *copy, ramet_error *err) {
     TRY(commit(copy, 0, err));
-    end_reservation(copy, false);
+    end_reservation(copy);
     return RAMET_OK;
 }
 
@@ -248,13 +253,27 @@ ramet_status store_add(session_copy *copy, json_object *note, ramet_error *err) 
     return commit(copy, strlen(text), err);
 }
 
-ramet_status store_delete(session_copy *copy, ramet_error *err) {
-    SCOPED(slot) session_slot slot = {.lock = -1};
-    if (store_of(copy)->on_disk) TRY(open_to_change(copy, &slot, err));
-    if (store_of(copy)->on_disk && slot_delete(&slot, err) != RAMET_OK)
-        return fail_on_disk(copy, MHD_HTTP_INSUFFICIENT_STORAGE, "deleted", err);
-    end_reservation(copy, true);
+static ramet_status unshelve(const session_copy *copy, const session_slot *slot, ramet_error *err) {
+    session_store *store = store_of(copy);
+    HOLD(&store->lock);
+    shelved *entry = shelf_find(shelf_of(copy), &copy->id);
+    uint64_t revision = store->on_disk || !entry ? slot->revision : entry->revision;
+    TRY(check_access(copy, STORE_TO_CHANGE, entry, revision, err));
+    if (entry) shelf_remove(shelf_of(copy), entry);
     return RAMET_OK;
+}
+
+/* It does not load the session, so one that is damaged can be deleted too. */
+ramet_status store_delete(http_exchange *exchange, const char *prefix, const char *id, ramet_error *err) {
+    session_copy copy = {.exchange = exchange};
+    SCOPED(slot) session_slot slot = {.lock = -1};
+    if (!id_read(prefix, id, &copy.id)) return not_found(prefix, id, err);
+    await_abandoned_turn(&copy);
+    if (store_of(&copy)->on_disk && open_slot(&copy, SLOT_TO_WRITE, &slot, err) != RAMET_OK)
+        return fail_on_disk(&copy, MHD_HTTP_SERVICE_UNAVAILABLE, "read", err);
+    TRY(unshelve(&copy, &slot, err));
+    if (!store_of(&copy)->on_disk || slot_delete(&slot, err) == RAMET_OK) return RAMET_OK;
+    return fail_on_disk(&copy, MHD_HTTP_INSUFFICIENT_STORAGE, "deleted", err);
 }
 
 /* ---- Tending ---- */

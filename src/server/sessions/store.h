@@ -35,7 +35,8 @@ ramet_status store_get(http_exchange *exchange, const char *prefix, const char *
 
 /* Makes the copy the stored session, durably, and counts its revision up. */
 ramet_status store_commit(session_copy *copy, ramet_error *err);
-ramet_status store_delete(session_copy *copy, ramet_error *err);
+
+ramet_status store_delete(http_exchange *exchange, const char *prefix, const char *id, ramet_error *err);
 
 /* Names the copy's revision in the reply's ETag. */
 void reply_revision(const session_copy *copy);

@@ -1,0 +1,70 @@
+"""The server under load: every answer is the one that it would be alone, and nothing is left behind."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import models
+import pytest
+from cli_helpers import wait_until
+from servers import CHAT, COMPLETIONS, ENDLESS, Server
+from soak import soak
+
+
+def mixed_request(index):
+    """Path, body, and whether it is a session's turn. Prompts share their starts, and answers outgrow them."""
+    text = models.TEXT[: 20 + 25 * index]
+    messages, most = [{"role": "user", "content": text}], 250 - 5 * index
+    path, body = [
+        (CHAT, {"messages": messages, "max_tokens": most}),
+        (COMPLETIONS, {"prompt": text, "max_tokens": most, "n": 2 if index == 1 else 1}),
+        ("/v1/responses", {"input": text, "max_output_tokens": most}),
+        ("/v1/messages", {"messages": messages, "max_tokens": most}),
+    ][index % 4]
+    sampling = {"temperature": 0} if index % 3 == 0 else {"temperature": 0.9, "top_p": 0.9, "seed": index}
+    return path, body | sampling | {"ignore_eos": True, "priority": index % 5, "stream": index >= 8}, index % 7 == 0
+
+
+def texts_in(value):
+    if isinstance(value, list):
+        return [text for item in value for text in texts_in(item)]
+    if not isinstance(value, dict):
+        return []
+    found = [value[key] for key in ("text", "content", "delta") if isinstance(value.get(key), str)]
+    return found + texts_in(list(value.values()))
+
+
+def answer(server, index):
+    path, body, in_session = mixed_request(index)
+    reply = server.post(path, body, session=server.new_session() if in_session else None)
+    return "".join(texts_in(reply.events if body["stream"] else reply.json))
+
+
+@pytest.mark.parametrize("backend", ["native", "ort"])
+def test_sixteen_requests_that_preempt_each_other_say_what_they_say_alone(build, tiny_model, tiny_onnx, backend):
+    arguments = [tiny_model if backend == "native" else tiny_onnx, "--backend", backend, "--kv", "f32"]
+    with Server(build, *arguments) as server:
+        alone = [answer(server, index) for index in range(16)]
+    assert len(set(alone)) == 16
+    assert min(map(len, alone)) > 150
+    with Server(build, *arguments, "--kv-memory", "512K") as server, ThreadPoolExecutor(16) as pool:
+        together = list(pool.map(lambda index: answer(server, index), range(16)))
+        assert server.metric("ramet_preemptions_total") > 0
+    assert together == alone
+
+
+def test_a_waiting_request_shows_in_the_metrics_and_frees_its_place_when_it_leaves(build, long_model):
+    with Server(build, long_model, "--kv-memory", "64M") as server:  # 131,072 tokens.
+        running = server.begin("POST", COMPLETIONS, ENDLESS | {"prompt": "~" * 100_000})
+        server.await_running(1)
+        waiting = server.begin("POST", COMPLETIONS, ENDLESS | {"prompt": "!" * 100_000})
+        wait_until(lambda: server.metric("vllm:num_requests_waiting") == 1)
+        assert 0 < server.metric("vllm:kv_cache_usage_perc") <= 1
+        waiting.close()
+        wait_until(lambda: server.metric("vllm:num_requests_waiting") == 0)
+        too_long = server.post(COMPLETIONS, {"prompt": "~" * 140_000, "stream": True}, status=400)
+        assert too_long.error["code"] == "context_length_exceeded"
+        running.close()
+
+
+def test_a_short_soak_leaves_nothing_behind(build):
+    _, statuses = soak(build, 600)
+    assert statuses[200] > statuses[400] > statuses[499] > 0
