@@ -14,6 +14,7 @@ from pathlib import Path
 
 import models
 import numpy as np
+from oracles import transformers_logits
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Family:
     gains_around: float = 1  # The mean of the weights of norms.
     maker: Callable | None = None  # In place of make_family, with its arguments.
     sessions: bool = False  # Whether it brings a kind of memory that the session suite should meet.
+    long_after: int = 0  # The length within the text at which LongRoPE changes its rates.
 
     def checkpoint(self):
         tokenizer = models.cached(models.make_tokenizer, models.TEXT, models.TINY["vocab_size"], models.CHATML)
@@ -32,9 +34,12 @@ class Family:
         return models.cached(self.maker or make_family, *arguments)
 
     def expected(self):
-        """The token ids of models.TEXT, and transformers' logits after each."""
+        """The token ids of models.TEXT, and transformers' logits for the text up to each."""
         with np.load(self.checkpoint() / "expected.npz") as saved:
-            return saved["ids"].tolist(), saved["logits"]
+            ids, logits = saved["ids"].tolist(), saved["logits"]
+        if self.long_after:
+            logits[: self.long_after] = transformers_logits(self.checkpoint(), ids[: self.long_after])
+        return ids, logits
 
     def copy(self, folder, **changes):
         """A copy of the checkpoint whose config has some changes."""

@@ -85,6 +85,7 @@ ROWS = {
         | rope("longrope", partial_rotary_factor=0.75, **longrope_factors(6)),
         older=older_rope(type="longrope", **longrope_factors(6)) | {"partial_rotary_factor": 0.75},
         sessions=True,
+        long_after=96,
     ),
     "granite": Family(
         "granite",

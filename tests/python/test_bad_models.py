@@ -216,13 +216,10 @@ BAD_GRAPHS = {
     "attribute 'tomorrow' is not": lambda g, x: g.Sigmoid(x, tomorrow=1),
     "input 1 is not supported": lambda g, x: g.Sigmoid(x, x),
     "input 1 is missing": lambda g, x: g.Add(x),
-    "local_window_size=8": attention(local_window_size=8),
-    "softcap": attention(softcap=30.0),
-    "smooth_softmax": attention(smooth_softmax=1),
+    "local_window_size=0": attention(local_window_size=0),
     "causal=0": attention(causal=0),
-    "attention_bias": attention("", "", "", ONES),
-    "head_sink": attention("", "", "", "", ONES),
-    "q_norm_weight": attention(*[""] * 7, ONES),
+    "adds a bias": attention("", "", "", ONES[:1]),
+    "quantised cache": attention(*[""] * 5, ONES),
     "a past that is not": lambda g, x: g.GroupQueryAttention(x, x, x, x, x, num_heads=4, kv_num_heads=4),
     "not the model's position ids": lambda g, x: g.RotaryEmbedding(x, *g.rotary_tables(4), "input_ids"),
     "weight_prepacked=1": nbits(weight_prepacked=1),
@@ -251,10 +248,6 @@ def test_a_graph_that_we_cannot_run(refused, tmp_path, cause):
     graph = Graph()
     folder = graph.save(graph.project(BAD_GRAPHS[cause](graph, graph.embed(32)), 32), tmp_path / "model")
     refused(folder, folder / "model.onnx", cause)
-
-
-def test_attention_with_a_mask_in_the_graph_is_refused_by_name(refused, tiny_model):
-    refused(models.export(tiny_model, "fp16"), "model.onnx", "com.microsoft.MultiHeadAttention", "ort backend")
 
 
 def test_a_very_deep_graph_meets_the_limit_on_nodes_and_not_the_end_of_the_stack(refused, tmp_path):

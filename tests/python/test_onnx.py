@@ -20,6 +20,7 @@ FLOAT_EXPORTS = {
     "fp32 tied with biases": (TIED | BIASED, "fp32", {}),
     "fp32 fused otherwise": ({}, "fp32", {"fuse_qkv": "false", "fuse_mlp_gate_up": "true"}),
     "fp16": (TIED | BIASED, "fp16", {"provider": "cuda"}),
+    "fp16 with MultiHeadAttention": ({}, "fp16", {}),
     "fp16 with rotary apart": ({}, "fp16", {"provider": "dml"}),
 }
 QUANTIZED_EXPORTS = {
@@ -224,6 +225,39 @@ def test_group_query_attention(error_of, packed, pairs, attributes):
     assert error_of(graph, graph.project(x, 128)) < 1e-5
 
 
+ATTENTION_OPTIONS = {
+    "window": lambda g: ([], {"local_window_size": 37}),
+    "soft cap": lambda g: ([], {"softcap": 0.7}),
+    "smooth softmax": lambda g: ([], {"smooth_softmax": 1}),
+    "sinks": lambda g: ([*[""] * 4, g.normal(4, scale=3)], {"local_window_size": 5}),
+}
+
+
+@pytest.mark.parametrize("name", ATTENTION_OPTIONS)
+def test_options_of_group_query_attention(error_of, name):
+    graph = Graph()
+    more, attributes = ATTENTION_OPTIONS[name](graph)
+    x = graph.attention(graph.project(graph.embed(48), 48, 256), "", "", *more, head_size=32, **attributes)
+    assert error_of(graph, graph.project(x, 128)) < 1e-5
+
+
+def test_norms_inside_group_query_attention_are_those_outside(score, tmp_path):
+    """ONNX Runtime has the first form only for GPUs."""
+
+    def save(inside):
+        graph = Graph()
+        x, gains = graph.embed(48), [graph.normal(32), graph.normal(32)]
+        qkv = [graph.project(x, 48, width) for width in (128, 64, 64)]
+        for i, width in enumerate([] if inside else [128, 64]):
+            heads = graph.RMSNormalization(graph.Reshape(qkv[i], np.array([0, -1, 32])), gains[i], epsilon=0.1)
+            qkv[i] = graph.Reshape(heads, np.array([0, -1, width]))
+        x = graph.attention(*qkv, *([*[""] * 7, *gains] if inside else []), head_size=32, qk_norm_epsilon=0.1)
+        return graph.save(graph.project(x, 128), tmp_path / str(inside))
+
+    ids, logits = score(save(inside=True))
+    assert worst_error(ort_logits(save(inside=False), ids), logits) < 1e-5
+
+
 @pytest.mark.parametrize("domain", ["", "com.microsoft"])
 @pytest.mark.parametrize("interleaved", [0, 1])
 @pytest.mark.parametrize("turned", [0, 8])
@@ -263,6 +297,14 @@ ROW_OPERATORS = {
     "Cast": lambda g, x: g.Add(g.Cast(x, to=1), g.Cast(g.normal(48).astype(np.float16), to=1)),
     "Transpose": lambda g, x: g.MatMul(x, g.Transpose(g.Reshape(g.normal(48, 6, 8), np.array([0, -1])))),
     "learned positions": lambda g, x: g.Add(x, g.Gather(g.normal(POSITIONS, 48), g.Cast("position_ids", to=6))),
+    "LayerNormalization": lambda g, x: g.LayerNormalization(x, g.normal(48), g.normal(48), epsilon=0.1),
+    "SkipLayerNormalization": lambda g, x: g.SkipLayerNormalization(
+        x, g.embed(48), g.normal(48), g.normal(48), g.normal(48), domain="com.microsoft"
+    ),
+    "Gelu": lambda g, x: g.Add(g.Gelu(x), g.Gelu(g.Relu(x), approximate="tanh")),
+    "BiasGelu": lambda g, x: g.BiasGelu(x, g.normal(48), domain="com.microsoft"),
+    "FastGelu": lambda g, x: g.FastGelu(x, g.normal(48), domain="com.microsoft"),
+    "Concat": lambda g, x: g.Concat(g.project(x, 48, 5), g.Tanh(g.project(x, 48, 43)), axis=-1),
     "unused": unknown_operator_off_the_path,
 }
 

@@ -7,8 +7,9 @@ enum { FLOAT_DATA = 4, INT32_DATA = 5, INT64_DATA = 7, DOUBLE_DATA = 10, UINT64_
 /* 0 for a type that we do not read. */
 static size_t bits_of(uint64_t type) {
     static const uint8_t bits[] = {
-        [RMT_ONNX_FLOAT] = 32,   [RMT_ONNX_UINT8] = 8,     [RMT_ONNX_INT32] = 32, [RMT_ONNX_INT64] = 64,
-        [RMT_ONNX_FLOAT16] = 16, [RMT_ONNX_BFLOAT16] = 16, [RMT_ONNX_UINT4] = 4,  [RMT_ONNX_INT4] = 4,
+        [RMT_ONNX_FLOAT] = 32, [RMT_ONNX_UINT8] = 8,    [RMT_ONNX_INT32] = 32,
+        [RMT_ONNX_INT64] = 64, [RMT_ONNX_FLOAT16] = 16, [RMT_ONNX_BFLOAT16] = 16,
+        [RMT_ONNX_UINT4] = 4,  [RMT_ONNX_INT4] = 4,     [RMT_ONNX_BOOL] = 8,
     };
     return type < RMT_COUNT(bits) ? bits[type] : 0;
 }
@@ -91,5 +92,5 @@ rmt_onnx_value rmt_onnx_load(rmt_package *package, rmt_graph *graph, const rmt_o
     if (!constant) return (rmt_onnx_value){0};
     ramet_status status = rmt_onnx_find_data(package, graph, tensor, bits_of(tensor->type), constant);
     graph->status = rmt_within(graph->err, status, "tensor '%.200s'", tensor->name);
-    return status == RAMET_OK ? (rmt_onnx_value){RMT_ONNX_CONSTANT, NULL, constant} : (rmt_onnx_value){0};
+    return status == RAMET_OK ? (rmt_onnx_value){.kind = RMT_ONNX_CONSTANT, .constant = constant} : (rmt_onnx_value){0};
 }

@@ -1,4 +1,4 @@
-/* PyTorch's exporter spells out norms, GELU and attention in small operators. This finds each such group. */
+/* PyTorch's exporter spells out norms and GELU in small operators. This finds each such group. */
 #ifndef RMT_FORMATS_ONNX_GROUPS_H
 #define RMT_FORMATS_ONNX_GROUPS_H
 
@@ -6,8 +6,7 @@
 #include "formats/onnx/patterns.h"
 
 /* Makes the last node of each group one operator of our own, which takes the group's inputs. */
-ramet_status rmt_onnx_fuse_groups(rmt_onnx_model *model, const rmt_onnx_edges *edges, bool is_encoder,
-                                  ramet_error *err);
+ramet_status rmt_onnx_fuse_groups(rmt_onnx_model *model, const rmt_onnx_edges *edges, ramet_error *err);
 
 /* The operator that a node was made, or NULL. */
 const rmt_onnx_operator *rmt_onnx_group_operator(const rmt_onnx_node *node);

@@ -1,6 +1,9 @@
 /* From an ONNX file to our graph. The walk starts at the logits and follows only the inputs whose values an operator
- * needs, so it never meets the arithmetic on masks and lengths, nor whatever feeds the model's other outputs. */
+ * needs, so it never meets the lengths that a fused attention takes, nor whatever feeds the model's other outputs. */
+#include "formats/onnx/import.h"
+
 #include "formats/onnx/groups.h"
+#include "formats/onnx/traced/traced.h"
 #include "formats/readers.h"
 
 #include <stdlib.h>
@@ -19,6 +22,7 @@ typedef struct {
     rmt_package *package;
     rmt_graph *graph;
     rmt_onnx_model model;
+    rmt_onnx_prober prober;
     RMT_VECTOR(definition) definitions;        /* Sorted by name. */
     progress *progress;                        /* Of each node. */
     RMT_VECTOR(const rmt_onnx_node *) waiting; /* Each for the one after it. */
@@ -44,7 +48,8 @@ static bool collect_definitions(importer *im) {
         for (size_t i = 0; i < node->outputs.count; i++)
             if (!define(im, (definition){.name = node->outputs.items[i], .producer = node})) return false;
     for (size_t i = 0; i < model->inputs.count; i++)
-        if (!define(im, (definition){.name = model->inputs.items[i], .value.kind = RMT_ONNX_OTHER})) return false;
+        if (!define(im, (definition){.name = model->inputs.items[i], .value = {RMT_ONNX_OTHER, .input = i}}))
+            return false;
     return true;
 }
 
@@ -74,11 +79,24 @@ static const char *interface_name(const importer *im, const char *side, const ch
     return name ? name : conventional;
 }
 
-static void bind_input(importer *im, const char *conventional, rmt_input input) {
-    definition *found = find(im, interface_name(im, "inputs", conventional));
-    if (found && is_input(found))
-        found->value =
-            (rmt_onnx_value){RMT_ONNX_IDS, rmt_emit(im->graph, RMT_OP_INPUT, .attributes.input = input), NULL};
+static void bind(importer *im, const char *name, rmt_onnx_kind kind, rmt_node *node) {
+    definition *found = find(im, name);
+    if (found && is_input(found)) found->value = (rmt_onnx_value){.kind = kind, .node = node};
+}
+
+static void bind_conventional_inputs(importer *im) {
+    bind(im, interface_name(im, "inputs", "input_ids"), RMT_ONNX_IDS,
+         rmt_emit(im->graph, RMT_OP_INPUT, .attributes.input = RMT_INPUT_TOKENS));
+    bind(im, interface_name(im, "inputs", "position_ids"), RMT_ONNX_IDS,
+         rmt_emit(im->graph, RMT_OP_INPUT, .attributes.input = RMT_INPUT_POSITIONS));
+    bind(im, interface_name(im, "inputs", "attention_mask"), RMT_ONNX_MASK, NULL);
+    bind(im, interface_name(im, "inputs", "token_type_ids"), RMT_ONNX_TOKEN_TYPES, NULL);
+}
+
+static bool has_other_inputs(const importer *im) {
+    for (size_t i = 0; i < im->definitions.count; i++)
+        if (im->definitions.items[i].value.kind == RMT_ONNX_OTHER) return true;
+    return false;
 }
 
 static progress *progress_of(const importer *im, const rmt_onnx_node *node) {
@@ -101,9 +119,9 @@ static ramet_status request(importer *im, const char *name, rmt_onnx_value *valu
     return rmt_vector_push(&im->waiting, found->producer) ? RAMET_OK : rmt_fail_memory(err);
 }
 
-static ramet_status run_step(importer *im, const rmt_onnx_operator *op, rmt_onnx_step *step) {
+static ramet_status run_step(importer *im, rmt_onnx_import *import, rmt_onnx_step *step) {
     const rmt_onnx_node *node = step->node;
-    op->import(step);
+    import(step);
     for (size_t i = 0; i < node->attribute_count; i++)
         (void)rmt_onnx_supported(step, step->asked[i], "attribute '%.100s' is not supported", node->attributes[i].name);
     for (size_t i = 0; i < node->outputs.count; i++)
@@ -113,25 +131,30 @@ static ramet_status run_step(importer *im, const rmt_onnx_operator *op, rmt_onnx
     return im->graph->status;
 }
 
+static ramet_status refuse_operator(const rmt_onnx_node *node, ramet_error *err) {
+    return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "operator %.60s%s%.100s is not supported; the ort backend may run it",
+                    node->domain, *node->domain ? "." : "", node->type);
+}
+
 /* Imports the node on top of the stack, or puts above it the first one that it still waits for. */
 static ramet_status advance(importer *im, const rmt_onnx_node *node, ramet_error *err) {
     const rmt_onnx_operator *op = rmt_onnx_operator_of(node);
-    if (!op)
-        return rmt_fail(err, RAMET_ERR_UNSUPPORTED,
-                        "operator %.60s%s%.100s is not supported; the ort backend may run it", node->domain,
-                        *node->domain ? "." : "", node->type);
-    if (node->outputs.count > RMT_ONNX_MAX_ARITY || node->attribute_count > RMT_ONNX_MAX_ATTRIBUTES)
-        return rmt_fail(err, RAMET_ERR_LIMIT, "more than %d outputs or %d attributes", RMT_ONNX_MAX_ARITY,
+    rmt_onnx_import *known = rmt_onnx_known_import_of(node);
+    if (!op && !known) return refuse_operator(node, err);
+    if (rmt_max(node->inputs.count, node->outputs.count) > RMT_ONNX_MAX_ARITY ||
+        node->attribute_count > RMT_ONNX_MAX_ATTRIBUTES)
+        return rmt_fail(err, RAMET_ERR_LIMIT, "more than %d inputs or outputs, or %d attributes", RMT_ONNX_MAX_ARITY,
                         RMT_ONNX_MAX_ATTRIBUTES);
-    rmt_onnx_step step = {.package = im->package, .graph = im->graph, .node = node};
-    for (size_t i = 0, known = strlen(op->inputs); i < node->inputs.count; i++) {
+    rmt_onnx_step step = {im->package, im->graph, &im->model, &im->prober, .node = node};
+    for (size_t i = 0; i < node->inputs.count; i++) {
         if (!rmt_onnx_has(&step, i)) continue;
-        if (i >= known) return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "input %zu is not supported", i);
-        if (op->inputs[i] != 'v') continue;
+        if (op && i >= strlen(op->inputs)) return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "input %zu is not supported", i);
+        if (op && op->inputs[i] != 'v') continue;
         RMT_TRY(request(im, node->inputs.items[i], &step.inputs[i], err));
         if (!step.inputs[i].kind) return RAMET_OK;
+        if (rmt_onnx_depends_on_tokens(&step.inputs[i])) known = NULL;
     }
-    return run_step(im, op, &step);
+    return known || op ? run_step(im, known ? known : op->import, &step) : refuse_operator(node, err);
 }
 
 static ramet_status import_value(importer *im, const char *name, rmt_onnx_value *value, ramet_error *err) {
@@ -149,42 +172,86 @@ static const rmt_onnx_node *producer_of(const void *im, const char *name) {
     return found ? found->producer : NULL;
 }
 
-/* The name of a decoder's logits, or else of an encoder's rows. */
-static const char *output_name(const importer *im, bool *is_encoder) {
-    const char *logits = interface_name(im, "outputs", "logits");
-    const char *rows = find(im, "token_embeddings") ? "token_embeddings" : "last_hidden_state";
-    *is_encoder = !find(im, logits) && find(im, rows);
-    return *is_encoder ? rows : logits;
-}
+/* Optimum can merge two graphs into one file, as the branches of an If: for the first tokens, and for one after a past.
+ */
+typedef enum { WITH_PAST, WITHOUT_PAST } branch;
 
-static ramet_status import_model(importer *im, const rmt_file *file, ramet_error *err) {
+static ramet_status open_importer(importer *im, const rmt_file *file, branch which, bool *is_merged, ramet_error *err) {
     RMT_TRY(rmt_onnx_model_read(file, &im->model, err));
+    const rmt_onnx_node *fork = rmt_onnx_find_if(&im->model, "use_cache_branch");
+    if (fork) RMT_TRY(rmt_onnx_take_branch(&im->model, fork, which == WITH_PAST, err));
+    *is_merged = fork != NULL;
     RMT_TRY(index_names(im, err));
     if (!(im->progress = rmt_calloc(im->model.node_count, sizeof *im->progress))) return rmt_fail_memory(err);
-    bind_input(im, "input_ids", RMT_INPUT_TOKENS);
-    bind_input(im, "position_ids", RMT_INPUT_POSITIONS);
+    bind_conventional_inputs(im);
     RMT_TRY(im->graph->status);
+    return rmt_onnx_fuse_groups(&im->model, &(rmt_onnx_edges){producer_of, im}, err);
+}
 
-    bool is_encoder = false;
-    const char *name = output_name(im, &is_encoder);
-    RMT_TRY(rmt_onnx_fuse_groups(&im->model, &(rmt_onnx_edges){producer_of, im}, is_encoder, err));
-    rmt_onnx_value logits = {0};
-    if (find(im, name)) RMT_TRY(import_value(im, name, &logits, err));
-    if (logits.kind != RMT_ONNX_ROWS)
-        return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "not a decoder: it computes no '%.100s' from its tokens", name);
-    im->graph->output = logits.node;
-    if (is_encoder) im->graph->hidden = logits.node;
+static void close_importer(importer *im) {
+    rmt_onnx_prober_close(&im->prober);
+    rmt_free(im->waiting.items);
+    rmt_free(im->progress);
+    rmt_free(im->definitions.items);
+    rmt_onnx_model_free(&im->model);
+}
+
+static ramet_status import_rows(importer *im, const char *name, rmt_node **rows, ramet_error *err) {
+    rmt_onnx_value value = {0};
+    if (find(im, name)) RMT_TRY(import_value(im, name, &value, err));
+    *rows = value.node;
+    if (value.kind == RMT_ONNX_ROWS) return RAMET_OK;
+    return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "not a decoder: it computes no '%.100s' from its tokens", name);
+}
+
+/* The output is a decoder's logits, or else an encoder's rows. */
+static ramet_status import_model(importer *im, branch which, bool is_merged, ramet_error *err) {
+    const char *logits = interface_name(im, "outputs", "logits");
+    const char *rows = find(im, "token_embeddings") ? "token_embeddings" : "last_hidden_state";
+    bool is_encoder = !find(im, logits) && find(im, rows);
+    rmt_onnx_prober_init(&im->prober, which == WITH_PAST && has_other_inputs(im), im->package->context);
+    im->prober.is_encoder = is_encoder;
+    im->prober.one_at_a_time = is_merged && which == WITH_PAST;
+    im->prober.sees_all |= which == WITHOUT_PAST;
+    RMT_TRY(import_rows(im, is_encoder ? rows : logits, &im->graph->output, err));
+    if (is_encoder) im->graph->hidden = im->graph->output;
     return RAMET_OK;
+}
+
+static ramet_status read_branch(rmt_package *package, rmt_graph *graph, const rmt_file *file, branch which,
+                                bool *is_merged) {
+    importer im = {.package = package, .graph = graph};
+    ramet_status status = open_importer(&im, file, which, is_merged, graph->err);
+    if (status == RAMET_OK) status = import_model(&im, which, *is_merged, graph->err);
+    close_importer(&im);
+    return status;
 }
 
 ramet_status rmt_read_onnx(rmt_package *package, rmt_graph *graph) {
     rmt_file file;
     RMT_TRY(rmt_package_map(package, rmt_package_file_name(package), &file, graph->err));
+    bool is_merged = false;
+    ramet_status status = read_branch(package, graph, &file, WITH_PAST, &is_merged);
+    if (status == RAMET_OK && is_merged) { /* Only the other branch shows that a prompt's tokens do not see ahead. */
+        rmt_graph discarded = {.err = graph->err};
+        status = read_branch(package, &discarded, &file, WITHOUT_PAST, &is_merged);
+        rmt_graph_free(&discarded);
+    }
+    return rmt_within(graph->err, status, "%s", package->path);
+}
+
+ramet_status rmt_onnx_import_between(rmt_package *package, rmt_graph *graph, const rmt_onnx_port *inputs,
+                                     rmt_onnx_port *outputs) {
+    rmt_file file;
+    RMT_TRY(rmt_package_map(package, rmt_package_file_name(package), &file, graph->err));
     importer im = {.package = package, .graph = graph};
-    ramet_status status = import_model(&im, &file, graph->err);
-    rmt_free(im.waiting.items);
-    rmt_free(im.progress);
-    rmt_free(im.definitions.items);
-    rmt_onnx_model_free(&im.model);
+    ramet_status status = open_importer(&im, &file, WITH_PAST, &im.prober.one_at_a_time, graph->err);
+    if (status == RAMET_OK) {
+        for (; inputs->name; inputs++) bind(&im, inputs->name, RMT_ONNX_ROWS, inputs->rows);
+        rmt_onnx_prober_init(&im.prober, has_other_inputs(&im), package->context);
+    }
+    for (; outputs->name && status == RAMET_OK; outputs++)
+        status = import_rows(&im, outputs->name, &outputs->rows, graph->err);
+    close_importer(&im);
     return rmt_within(graph->err, status, "%s", package->path);
 }

@@ -23,18 +23,36 @@ typedef enum {
     RMT_ONNX_CONSTANT,
     RMT_ONNX_ROWS,  /* Floats [batch, sequence, width], which are a row for each token to us. */
     RMT_ONNX_IDS,   /* The tokens or their positions, [batch, sequence]. */
-    RMT_ONNX_OTHER, /* Another input of the graph, such as the mask or a layer's past. */
+    RMT_ONNX_TABLE, /* A table of positions, of which the node is each token's row. */
+    RMT_ONNX_MASK,
+    RMT_ONNX_TOKEN_TYPES,
+    RMT_ONNX_OTHER, /* Another input of the graph, such as a layer's past. */
+
+    /* See traced/traced.h. */
+    RMT_ONNX_KNOWN,
+    RMT_ONNX_ARRANGED,
+    RMT_ONNX_PRODUCT, /* Of two arranged values. */
+    RMT_ONNX_SCORES,
 } rmt_onnx_kind;
+
+typedef struct rmt_onnx_probed rmt_onnx_probed;
+typedef struct rmt_onnx_prober rmt_onnx_prober;
 
 typedef struct {
     rmt_onnx_kind kind;
     rmt_node *node;
     const rmt_onnx_constant *constant;
+    const rmt_onnx_probed *probed;
+    size_t input; /* Which of the graph's, if it is one. */
 } rmt_onnx_value;
+
+bool rmt_onnx_depends_on_tokens(const rmt_onnx_value *value);
 
 typedef struct {
     rmt_package *package;
     rmt_graph *graph;
+    rmt_onnx_model *model;
+    rmt_onnx_prober *prober;
     const rmt_onnx_node *node;
     rmt_onnx_value inputs[RMT_ONNX_MAX_ARITY], outputs[RMT_ONNX_MAX_ARITY];
     bool asked[RMT_ONNX_MAX_ATTRIBUTES];
@@ -45,7 +63,12 @@ typedef void rmt_onnx_import(rmt_onnx_step *step);
 rmt_onnx_import rmt_import_add, rmt_import_cast, rmt_import_constant, rmt_import_gather, rmt_import_gather_quantized,
     rmt_import_group_query_attention, rmt_import_identity, rmt_import_matmul, rmt_import_matmul_nbits, rmt_import_mul,
     rmt_import_reshape, rmt_import_rms_norm, rmt_import_rotary, rmt_import_rotary_contrib, rmt_import_sigmoid,
-    rmt_import_skip_rms_norm, rmt_import_slice, rmt_import_split, rmt_import_transpose;
+    rmt_import_skip_rms_norm, rmt_import_transpose;
+
+rmt_onnx_import rmt_import_concat, rmt_import_div, rmt_import_fast_gelu, rmt_import_gelu, rmt_import_gemm,
+    rmt_import_greater, rmt_import_if, rmt_import_is_nan, rmt_import_known, rmt_import_known_gather,
+    rmt_import_layer_norm, rmt_import_move, rmt_import_multi_head_attention, rmt_import_relu, rmt_import_shape,
+    rmt_import_sinusoid, rmt_import_skip_layer_norm, rmt_import_softmax, rmt_import_tanh, rmt_import_where;
 
 typedef struct {
     const char *domain, *type;
@@ -56,6 +79,8 @@ typedef struct {
 } rmt_onnx_operator;
 
 const rmt_onnx_operator *rmt_onnx_operator_of(const rmt_onnx_node *node); /* NULL if we do not have it. */
+/* What imports the node if none of its inputs depends on the tokens. NULL if that makes no difference. */
+rmt_onnx_import *rmt_onnx_known_import_of(const rmt_onnx_node *node);
 
 static inline bool rmt_onnx_ok(const rmt_onnx_step *step) { return step->graph->status == RAMET_OK; }
 
@@ -72,22 +97,38 @@ const rmt_onnx_attribute *rmt_onnx_attribute_of(rmt_onnx_step *step, const char 
 int64_t rmt_onnx_integer(rmt_onnx_step *step, const char *name, int64_t fallback);
 size_t rmt_onnx_size(rmt_onnx_step *step, const char *name, size_t least, size_t fallback); /* To RMT_MAX_WIDTH. */
 float rmt_onnx_real(rmt_onnx_step *step, const char *name, float fallback);                 /* Finite, not negative. */
+size_t rmt_onnx_choice(rmt_onnx_step *step, const char *name, const char *const *words);    /* To NULL; 0 by default. */
 void rmt_onnx_only(rmt_onnx_step *step, const char *name, int64_t value); /* Refuses it if it has another value. */
-void rmt_onnx_last_axis(rmt_onnx_step *step, int64_t axis); /* Refuses any but that of a row's features. */
+void rmt_onnx_last_axis(rmt_onnx_step *step, size_t input, int64_t axis); /* Refuses any other of that input. */
 
 /* Inputs. The nodes are NULL after a failure. */
 bool rmt_onnx_has(const rmt_onnx_step *step, size_t input);
+bool rmt_onnx_expect(rmt_onnx_step *step, size_t input, bool condition, const char *wanted); /* That it is there too. */
 rmt_node *rmt_onnx_rows(rmt_onnx_step *step, size_t input);
 rmt_node *rmt_onnx_ids(rmt_onnx_step *step, size_t input);
 const rmt_onnx_constant *rmt_onnx_constant_at(rmt_onnx_step *step, size_t input);
 rmt_node *rmt_onnx_vector(rmt_onnx_step *step, size_t input, size_t width);
 rmt_node *rmt_onnx_matrix(rmt_onnx_step *step, size_t input, bool transpose);
+rmt_node *rmt_onnx_by_position(rmt_onnx_step *step, size_t input, size_t offset); /* Row position + offset of it. */
 size_t rmt_onnx_integers(rmt_onnx_step *step, size_t input, int64_t *items, size_t most); /* Gives their count. */
 
+/* Activations of any shape whose last axis is `run` neighbouring features, such as heads; and a node of the same width
+ * in their shape. */
+rmt_node *rmt_onnx_runs(rmt_onnx_step *step, size_t input, size_t *run);
+rmt_onnx_value rmt_onnx_like_runs(rmt_onnx_step *step, size_t input, rmt_node *result);
+/* Rows as [tokens, width]. */
+rmt_node *rmt_onnx_flat_rows(rmt_onnx_step *step, size_t input);
+rmt_onnx_value rmt_onnx_flat_result(rmt_onnx_step *step, rmt_node *rows);
+
+static inline bool rmt_onnx_is_float(int64_t type) {
+    return type == RMT_ONNX_FLOAT || type == RMT_ONNX_FLOAT16 || type == RMT_ONNX_BFLOAT16;
+}
 /* Our name for a constant's float type; any other is refused. */
 rmt_dtype rmt_onnx_float_type(rmt_onnx_step *step, const rmt_onnx_constant *constant);
 
-static inline rmt_onnx_value rmt_onnx_result(rmt_node *rows) { return (rmt_onnx_value){RMT_ONNX_ROWS, rows, NULL}; }
+static inline rmt_onnx_value rmt_onnx_result(rmt_node *rows) {
+    return (rmt_onnx_value){.kind = RMT_ONNX_ROWS, .node = rows};
+}
 
 /* Zeroed memory that lives as long as the graph; NULL, with the failure recorded, past a limit on all of it. */
 void *rmt_onnx_allocate(rmt_graph *graph, size_t count, size_t size);
@@ -97,5 +138,9 @@ rmt_onnx_value rmt_onnx_load(rmt_package *package, rmt_graph *graph, const rmt_o
 /* The same, for a caller that knows the bits of an element. 0 refuses the type. */
 ramet_status rmt_onnx_find_data(rmt_package *package, rmt_graph *graph, const rmt_onnx_tensor *tensor, size_t bits,
                                 rmt_onnx_constant *constant);
+
+/* The If whose condition has this name, or NULL; and making the model that of one of its branches. */
+const rmt_onnx_node *rmt_onnx_find_if(const rmt_onnx_model *model, const char *condition);
+ramet_status rmt_onnx_take_branch(rmt_onnx_model *model, const rmt_onnx_node *fork, bool which, ramet_error *err);
 
 #endif

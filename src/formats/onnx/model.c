@@ -3,10 +3,20 @@
 
 #include "base/dtype.h"
 
-enum { MODEL_GRAPH = 7, MODEL_OPSET = 8 };
+enum { MODEL_GRAPH = 7, MODEL_OPSET = 8, OPSET_DOMAIN = 1, OPSET_VERSION };
+enum { VALUE_TYPE = 2, TYPE_TENSOR = 1, TENSOR_SHAPE = 2, SHAPE_DIMENSION = 1, DIMENSION_LENGTH = 1 };
 enum { GRAPH_NODE = 1, GRAPH_INITIALIZER = 5, GRAPH_INPUT = 11, GRAPH_OUTPUT = 12, VALUE_NAME = 1 };
 enum { NODE_INPUT = 1, NODE_OUTPUT, NODE_NAME, NODE_TYPE, NODE_ATTRIBUTE, NODE_DOMAIN = 7 };
-enum { ATTRIBUTE_NAME = 1, ATTRIBUTE_F, ATTRIBUTE_I, ATTRIBUTE_T = 5, ATTRIBUTE_INTS = 8, ATTRIBUTE_KIND = 20 };
+enum {
+    ATTRIBUTE_NAME = 1,
+    ATTRIBUTE_F,
+    ATTRIBUTE_I,
+    ATTRIBUTE_S,
+    ATTRIBUTE_T,
+    ATTRIBUTE_G,
+    ATTRIBUTE_INTS = 8,
+    ATTRIBUTE_KIND = 20
+};
 enum { TENSOR_DIMS = 1, TENSOR_TYPE, TENSOR_NAME = 8, TENSOR_RAW, TENSOR_EXTERNAL = 13, TENSOR_IS_EXTERNAL };
 enum { ENTRY_KEY = 1, ENTRY_VALUE };
 
@@ -106,6 +116,10 @@ static void read_attribute(reader *r, rmt_proto message, rmt_onnx_attribute *att
         read_tensor(r, member(r, message, ATTRIBUTE_T).bytes, attribute->tensor);
 }
 
+rmt_proto rmt_onnx_attribute_text(const rmt_onnx_attribute *attribute) {
+    return rmt_proto_member(attribute->message, ATTRIBUTE_S).bytes;
+}
+
 size_t rmt_onnx_attribute_integers(const rmt_onnx_attribute *attribute, int64_t *items, size_t most) {
     return rmt_proto_numbers(attribute->message, ATTRIBUTE_INTS, false, items, sizeof *items, most);
 }
@@ -136,21 +150,54 @@ static void read_graph(reader *r, rmt_proto message, rmt_onnx_model *model) {
     model->outputs = read_names(r, message, GRAPH_OUTPUT, true);
     model->nodes = allocate(r, rmt_proto_count(message, GRAPH_NODE), sizeof *model->nodes);
     model->initializers = allocate(r, rmt_proto_count(message, GRAPH_INITIALIZER), sizeof *model->initializers);
-    for (rmt_proto_field field; model->nodes && model->initializers && next(r, &message, &field);) {
+    rmt_proto *type = model->input_types = allocate(r, model->inputs.count, sizeof *model->input_types);
+    for (rmt_proto_field field; model->nodes && model->initializers && type && next(r, &message, &field);) {
+        if (field.number == GRAPH_INPUT) *type++ = member(r, field.bytes, VALUE_TYPE).bytes;
         if (field.number == GRAPH_NODE) read_node(r, field.bytes, &model->nodes[model->node_count++]);
         if (field.number == GRAPH_INITIALIZER)
             read_tensor(r, field.bytes, &model->initializers[model->initializer_count++]);
     }
 }
 
+static uint64_t read_opset(reader *r, rmt_proto message) {
+    uint64_t opset = 0;
+    for (rmt_proto_field field; next(r, &message, &field);) {
+        if (field.number != MODEL_OPSET) continue;
+        const char *domain = text_member(r, field.bytes, OPSET_DOMAIN);
+        if (!*domain || strcmp(domain, "ai.onnx") == 0) opset = member(r, field.bytes, OPSET_VERSION).integer;
+    }
+    return opset;
+}
+
 ramet_status rmt_onnx_model_read(const rmt_file *file, rmt_onnx_model *model, ramet_error *err) {
-    *model = (rmt_onnx_model){0};
+    *model = (rmt_onnx_model){.file = file};
     reader r = {.file = file, .arena = &model->arena, .err = err};
     rmt_proto message = {file->data, file->size}, graph = member(&r, message, MODEL_GRAPH).bytes;
     if (rmt_proto_count(message, MODEL_GRAPH) != 1 || !rmt_proto_count(message, MODEL_OPSET))
         fail_at(&r, file->data + file->size, "no single graph with its operator sets");
+    model->opset = read_opset(&r, message);
     read_graph(&r, graph, model);
     return r.status;
+}
+
+ramet_status rmt_onnx_subgraph_read(rmt_onnx_model *model, const rmt_onnx_attribute *attribute, rmt_onnx_model *graph,
+                                    ramet_error *err) {
+    *graph = (rmt_onnx_model){.opset = model->opset, .file = model->file};
+    reader r = {.file = model->file, .arena = &model->arena, .err = err};
+    read_graph(&r, member(&r, attribute->message, ATTRIBUTE_G).bytes, graph);
+    return r.status;
+}
+
+size_t rmt_onnx_input_shape(const rmt_onnx_model *model, size_t input, size_t shape[RMT_ONNX_MAX_RANK]) {
+    rmt_proto tensor = rmt_proto_member(model->input_types[input], TYPE_TENSOR).bytes;
+    rmt_proto dimensions = rmt_proto_member(tensor, TENSOR_SHAPE).bytes;
+    size_t rank = 0;
+    for (rmt_proto_field field; rmt_proto_next(&dimensions, &field);) {
+        if (field.number != SHAPE_DIMENSION) continue;
+        if (rank == RMT_ONNX_MAX_RANK) return 0;
+        shape[rank++] = rmt_proto_member(field.bytes, DIMENSION_LENGTH).integer;
+    }
+    return rank;
 }
 
 void rmt_onnx_model_free(rmt_onnx_model *model) { rmt_arena_free(&model->arena); }

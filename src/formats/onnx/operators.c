@@ -1,26 +1,49 @@
 /* The ONNX operators that we import. */
 #include "formats/onnx/groups.h"
+#include "formats/onnx/program/use.h"
 
 static const rmt_onnx_operator operators[] = {
     {"", "Add", "vv", rmt_import_add},
     {"", "Cast", "v", rmt_import_cast},
-    {"", "Constant", "", rmt_import_constant},
+    {"", "Concat", "vvvvvvvvvvvvvvvvvvvv", rmt_import_concat},
+    {"", "Div", "vv", rmt_import_div},
+    {"", "Expand", "vv", rmt_import_move},
+    {"", "Flatten", "v", rmt_import_move},
     {"", "Gather", "vv", rmt_import_gather},
+    {"", "Gelu", "v", rmt_import_gelu},
+    {"", "Gemm", "vvv", rmt_import_gemm},
     {"", "Identity", "v", rmt_import_identity},
+    {"", "If", "v", rmt_import_if},
+    {"", "IsNaN", "v", rmt_import_is_nan},
+    {"", "LayerNormalization", "vvv", rmt_import_layer_norm},
     {"", "MatMul", "vv", rmt_import_matmul},
     {"", "Mul", "vv", rmt_import_mul},
+    {"", "Neg", "v", rmt_import_move},
     {"", "RMSNormalization", "vv", rmt_import_rms_norm},
-    {"", "Reshape", "vv", rmt_import_reshape},
+    {"", "Relu", "v", rmt_import_relu},
+    {"", "Reshape", "vv", rmt_import_move},
     {"", "RotaryEmbedding", "vvvv", rmt_import_rotary},
+    {"", "Shape", "v", rmt_import_shape},
     {"", "Sigmoid", "v", rmt_import_sigmoid},
     {"", "SimplifiedLayerNormalization", "vv", rmt_import_rms_norm},
-    {"", "Slice", "vvvvv", rmt_import_slice},
-    {"", "Split", "vv", rmt_import_split},
-    {"", "Transpose", "v", rmt_import_transpose},
+    {"", "Slice", "vvvvv", rmt_import_move},
+    {"", "Softmax", "v", rmt_import_softmax},
+    {"", "Split", "vv", rmt_import_move},
+    {"", "Squeeze", "vv", rmt_import_move},
+    {"", "Tanh", "v", rmt_import_tanh},
+    {"", "Tile", "vv", rmt_import_move},
+    {"", "Transpose", "v", rmt_import_move},
+    {"", "Unsqueeze", "vv", rmt_import_move},
+    {"", "Where", "vvv", rmt_import_where},
+    {"com.microsoft", "BiasGelu", "vv", rmt_import_gelu},
+    {"com.microsoft", "FastGelu", "vv", rmt_import_fast_gelu},
     {"com.microsoft", "GatherBlockQuantized", "vvvv", rmt_import_gather_quantized},
-    {"com.microsoft", "GroupQueryAttention", "vvvvv--vvv-------", rmt_import_group_query_attention},
+    {"com.microsoft", "Gelu", "v", rmt_import_gelu},
+    {"com.microsoft", "GroupQueryAttention", "vvvvv--vvvvv--vv", rmt_import_group_query_attention},
     {"com.microsoft", "MatMulNBits", "vvvvvv", rmt_import_matmul_nbits},
+    {"com.microsoft", "MultiHeadAttention", "vvv-vvvv", rmt_import_multi_head_attention},
     {"com.microsoft", "RotaryEmbedding", "vvvv", rmt_import_rotary_contrib},
+    {"com.microsoft", "SkipLayerNormalization", "vvvvv", rmt_import_skip_layer_norm},
     {"com.microsoft", "SkipSimplifiedLayerNormalization", "vvvv", rmt_import_skip_rms_norm},
 };
 
@@ -29,4 +52,19 @@ const rmt_onnx_operator *rmt_onnx_operator_of(const rmt_onnx_node *node) {
         if (strcmp(node->type, operators[i].type) == 0 && strcmp(node->domain, operators[i].domain) == 0)
             return &operators[i];
     return rmt_onnx_group_operator(node);
+}
+
+rmt_onnx_import *rmt_onnx_known_import_of(const rmt_onnx_node *node) {
+    static const struct {
+        const char *type;
+        rmt_onnx_import *import;
+    } special[] = {
+        {"Cast", rmt_import_cast},           {"Constant", rmt_import_constant}, {"Cos", rmt_import_sinusoid},
+        {"Gather", rmt_import_known_gather}, {"Greater", rmt_import_greater},   {"Identity", rmt_import_identity},
+        {"Reshape", rmt_import_reshape},     {"Sin", rmt_import_sinusoid},      {"Transpose", rmt_import_transpose},
+    };
+    if (!rmt_onnx_row_of(node)) return NULL;
+    for (size_t i = 0; i < RMT_COUNT(special); i++)
+        if (strcmp(node->type, special[i].type) == 0) return special[i].import;
+    return rmt_import_known;
 }

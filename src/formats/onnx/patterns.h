@@ -1,12 +1,10 @@
 /* Recognises, by its edges, a group of nodes that spells out one larger operator. A pattern is a term:
  *
  *     Type(term,...)   the output of a node of this type with these inputs. Add and Mul take theirs in either order
- *     Transpose0213(term)   the same, with this permutation
  *     {term|term}      the first of these that matches
  *     0 to 9           any value, but the same one wherever the digit stands
  *     _                any value
- *     'name'           the value of this name
- *     ?                a mask that only hides padding, which a ragged batch does not have */
+ *     'name'           the value of this name */
 #ifndef RMT_FORMATS_ONNX_PATTERNS_H
 #define RMT_FORMATS_ONNX_PATTERNS_H
 

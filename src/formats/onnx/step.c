@@ -1,5 +1,5 @@
 /* A node's attributes and inputs, checked as they are asked for. */
-#include "formats/onnx/importer.h"
+#include "formats/onnx/traced/traced.h"
 
 #include <float.h>
 
@@ -34,13 +34,25 @@ float rmt_onnx_real(rmt_onnx_step *step, const char *name, float fallback) {
     return value;
 }
 
+size_t rmt_onnx_choice(rmt_onnx_step *step, const char *name, const char *const *words) {
+    const rmt_onnx_attribute *attribute = rmt_onnx_attribute_of(step, name, RMT_ONNX_TEXT);
+    if (!attribute) return 0;
+    rmt_proto given = rmt_onnx_attribute_text(attribute);
+    for (size_t i = 0; words[i]; i++)
+        if (given.size == strlen(words[i]) && memcmp(given.data, words[i], given.size) == 0) return i;
+    (void)rmt_onnx_supported(step, false, "this value of attribute '%s' is not supported", name);
+    return 0;
+}
+
 void rmt_onnx_only(rmt_onnx_step *step, const char *name, int64_t value) {
     int64_t given = rmt_onnx_integer(step, name, value);
     (void)rmt_onnx_supported(step, given == value, "%s=%lld is not supported", name, (long long)given);
 }
 
-void rmt_onnx_last_axis(rmt_onnx_step *step, int64_t axis) {
-    (void)rmt_onnx_supported(step, axis == -1 || axis == 2, "axis %lld is not supported, only the last",
+void rmt_onnx_last_axis(rmt_onnx_step *step, size_t input, int64_t axis) {
+    const rmt_onnx_probed *arranged = step->inputs[input].probed;
+    int64_t last = arranged && arranged->at[0] ? (int64_t)arranged->at[0]->rank - 1 : 2;
+    (void)rmt_onnx_supported(step, axis == -1 || axis == last, "axis %lld is not supported, only the last",
                              (long long)axis);
 }
 
@@ -48,10 +60,14 @@ bool rmt_onnx_has(const rmt_onnx_step *step, size_t input) {
     return input < step->node->inputs.count && *step->node->inputs.items[input];
 }
 
-static bool is_kind(rmt_onnx_step *step, size_t input, rmt_onnx_kind kind, const char *wanted) {
+bool rmt_onnx_expect(rmt_onnx_step *step, size_t input, bool condition, const char *wanted) {
     return rmt_onnx_valid(step, rmt_onnx_has(step, input), "input %zu is missing", input) &&
-           rmt_onnx_supported(step, step->inputs[input].kind == kind, "input %zu ('%.200s') is supported only as %s",
-                              input, step->node->inputs.items[input], wanted);
+           rmt_onnx_supported(step, condition, "input %zu ('%.200s') is supported only as %s", input,
+                              step->node->inputs.items[input], wanted);
+}
+
+static bool is_kind(rmt_onnx_step *step, size_t input, rmt_onnx_kind kind, const char *wanted) {
+    return rmt_onnx_expect(step, input, step->inputs[input].kind == kind, wanted);
 }
 
 rmt_node *rmt_onnx_rows(rmt_onnx_step *step, size_t input) {
@@ -99,9 +115,18 @@ rmt_node *rmt_onnx_matrix(rmt_onnx_step *step, size_t input, bool transpose) {
                                     .transposed = matrix->transposed != transpose});
 }
 
+rmt_node *rmt_onnx_by_position(rmt_onnx_step *step, size_t input, size_t offset) {
+    const rmt_node *table = rmt_onnx_matrix(step, input, false);
+    if (!table || !rmt_onnx_valid(step, offset < table->type.rows, "the table has no row %zu", offset)) return NULL;
+    rmt_stored rows = rmt_stored_rows(&table->attributes.stored, offset, table->type.rows - offset, 1);
+    rmt_node *positions = rmt_emit(step->graph, RMT_OP_INPUT, .attributes.input = RMT_INPUT_POSITIONS);
+    return rmt_emit(step->graph, RMT_OP_GATHER,
+                    .inputs = {rmt_emit(step->graph, RMT_OP_CONSTANT, .attributes.stored = rows), positions});
+}
+
 size_t rmt_onnx_integers(rmt_onnx_step *step, size_t input, int64_t *items, size_t most) {
     const rmt_onnx_constant *list = rmt_onnx_constant_at(step, input);
-    if (!rmt_onnx_supported(step, list->type == RMT_ONNX_INT64 && list->rank == 1 && list->count && list->count <= most,
+    if (!rmt_onnx_supported(step, list->type == RMT_ONNX_INT64 && list->rank <= 1 && list->count && list->count <= most,
                             "input %zu is not a list of 1 to %zu 64-bit integers", input, most))
         return 0;
     memcpy(items, list->data, list->count * sizeof *items);

@@ -17,7 +17,6 @@ typedef struct {
 struct ramet_onnx {
     rmt_file file;
     rmt_onnx_model model;
-    uint64_t opset;
     RMT_VECTOR(rmt_onnx_symbol) symbols; /* Sorted by name. */
     RMT_VECTOR(const char *) inputs;
 };

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 /* Field numbers of onnx.proto. */
-enum { MODEL_GRAPH = 7, MODEL_OPSET = 8, OPSET_DOMAIN = 1, OPSET_VERSION = 2, GRAPH_INPUT = 11 };
+enum { MODEL_GRAPH = 7, GRAPH_INPUT = 11 };
 enum { VALUE_TYPE = 2, TYPE_TENSOR = 1, TENSOR_ELEMENT = 1, TENSOR_SHAPE = 2 };
 
 static int compare_names(const void *a, const void *b) {
@@ -62,34 +62,11 @@ static ramet_status define_all(ramet_onnx *graph, rmt_proto message, ramet_error
     return sort_symbols(graph, err);
 }
 
-static bool lists(const char *words, const char *name) {
-    for (size_t length; *words; words += length + (words[length] == ' '))
-        if ((length = strcspn(words, " ")) == strlen(name) && memcmp(words, name, length) == 0) return true;
-    return false;
-}
-
-static ramet_status check_operator(const ramet_onnx *graph, const rmt_onnx_node *node, ramet_error *err) {
-    const rmt_onnx_row *row = rmt_onnx_row_of(node);
-    if (!row)
-        return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "operator '%.100s%s%.100s' is not supported", node->domain,
-                        *node->domain ? "." : "", node->type);
-    if (graph->opset < rmt_max(row->since, 1) || graph->opset > RMT_ONNX_NEWEST_OPSET)
-        return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "operator set %zu is not supported", (size_t)graph->opset);
-    for (size_t i = 0; i < node->attribute_count; i++)
-        if (!lists(row->attributes, node->attributes[i].name))
-            return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "attribute '%.200s' is not supported",
-                            node->attributes[i].name);
-    return RAMET_OK;
-}
-
 /* Checks that the inputs exist in time, and marks those that must be known while tracing. Later nodes come first. */
 static ramet_status check_inputs(const ramet_onnx *graph, size_t time, ramet_error *err) {
     const rmt_onnx_node *node = &graph->model.nodes[time];
     const char *letters = rmt_onnx_row_of(node)->inputs;
     bool is_variadic = *letters == '*', gives_fixed = false;
-    if (!node->outputs.count || (!is_variadic && node->inputs.count > strlen(letters)))
-        return rmt_fail(err, RAMET_ERR_FORMAT, "it has %zu inputs and %zu outputs", node->inputs.count,
-                        node->outputs.count);
     for (size_t i = 0; i < node->outputs.count; i++)
         gives_fixed |= *node->outputs.items[i] && rmt_onnx_symbol_of(graph, node->outputs.items[i])->is_fixed;
     for (size_t i = 0; i < rmt_max(node->inputs.count, strlen(letters)); i++) {
@@ -111,15 +88,9 @@ static ramet_status in_node(const rmt_onnx_node *node, ramet_status status, rame
 static ramet_status read_graph(ramet_onnx *graph, ramet_error *err) {
     const rmt_onnx_model *model = &graph->model;
     RMT_TRY(rmt_onnx_model_read(&graph->file, &graph->model, err));
-    rmt_proto whole = {graph->file.data, graph->file.size}, rest = whole;
-    for (rmt_proto_field field; rmt_proto_next(&rest, &field);) {
-        if (field.number != MODEL_OPSET) continue;
-        rmt_proto domain = rmt_proto_member(field.bytes, OPSET_DOMAIN).bytes;
-        if (!domain.size || (domain.size == strlen("ai.onnx") && memcmp(domain.data, "ai.onnx", domain.size) == 0))
-            graph->opset = rmt_proto_member(field.bytes, OPSET_VERSION).integer;
-    }
+    rmt_proto whole = {graph->file.data, graph->file.size};
     for (size_t n = 0; n < model->node_count; n++)
-        RMT_TRY(in_node(&model->nodes[n], check_operator(graph, &model->nodes[n], err), err));
+        RMT_TRY(in_node(&model->nodes[n], rmt_onnx_check_node(&model->nodes[n], model->opset, err), err));
     RMT_TRY(define_all(graph, rmt_proto_member(whole, MODEL_GRAPH).bytes, err));
     for (size_t n = model->node_count; n--;) RMT_TRY(in_node(&model->nodes[n], check_inputs(graph, n, err), err));
     for (size_t i = 0; i < model->outputs.count; i++)

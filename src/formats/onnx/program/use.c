@@ -10,6 +10,29 @@ const rmt_onnx_row *rmt_onnx_row_of(const rmt_onnx_node *node) {
     return NULL;
 }
 
+static bool lists(const char *words, const char *name) {
+    for (size_t length; *words; words += length + (words[length] == ' '))
+        if ((length = strcspn(words, " ")) == strlen(name) && memcmp(words, name, length) == 0) return true;
+    return false;
+}
+
+ramet_status rmt_onnx_check_node(const rmt_onnx_node *node, uint64_t opset, ramet_error *err) {
+    const rmt_onnx_row *row = rmt_onnx_row_of(node);
+    if (!row)
+        return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "operator '%.100s%s%.100s' is not supported", node->domain,
+                        *node->domain ? "." : "", node->type);
+    if (opset < rmt_max(row->since, 1) || opset > RMT_ONNX_NEWEST_OPSET)
+        return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "operator set %zu is not supported", (size_t)opset);
+    for (size_t i = 0; i < node->attribute_count; i++)
+        if (!lists(row->attributes, node->attributes[i].name))
+            return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "attribute '%.200s' is not supported",
+                            node->attributes[i].name);
+    if (!node->outputs.count || (*row->inputs != '*' && node->inputs.count > strlen(row->inputs)))
+        return rmt_fail(err, RAMET_ERR_FORMAT, "it has %zu inputs and %zu outputs", node->inputs.count,
+                        node->outputs.count);
+    return RAMET_OK;
+}
+
 const rmt_onnx_attribute *rmt_use_attribute(const rmt_onnx_use *use, const char *name, unsigned kind) {
     for (size_t i = 0; i < use->node->attribute_count; i++) {
         const rmt_onnx_attribute *attribute = &use->node->attributes[i];
@@ -31,9 +54,8 @@ double rmt_use_real(const rmt_onnx_use *use, const char *name, double fallback) 
 }
 
 const char *rmt_use_text(const rmt_onnx_use *use, const char *name, const char *fallback) {
-    enum { ATTRIBUTE_S = 4 };
     const rmt_onnx_attribute *attribute = rmt_use_attribute(use, name, RMT_ONNX_TEXT);
-    rmt_proto bytes = attribute ? rmt_proto_member(attribute->message, ATTRIBUTE_S).bytes : (rmt_proto){0};
+    rmt_proto bytes = attribute ? rmt_onnx_attribute_text(attribute) : (rmt_proto){0};
     char *text = bytes.data ? rmt_scratch(use->exec, bytes.size + 1, 1) : NULL;
     if (!text) return fallback;
     text[bytes.size] = 0;

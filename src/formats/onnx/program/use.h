@@ -43,6 +43,8 @@ struct rmt_onnx_row {
 /* Each family's rows end in one without a type. */
 extern const rmt_onnx_row rmt_onnx_elementwise_rows[], rmt_onnx_reducing_rows[], rmt_onnx_moving_rows[];
 const rmt_onnx_row *rmt_onnx_row_of(const rmt_onnx_node *node); /* NULL if we do not have it. */
+/* That we have it in this operator set, with these attributes and so many inputs. */
+ramet_status rmt_onnx_check_node(const rmt_onnx_node *node, uint64_t opset, ramet_error *err);
 
 #define RMT_TRANSLATION(name)                                                                                          \
     static ramet_tensor *name(const rmt_onnx_use *use __attribute__((unused)), ramet_exec *exec,                       \
@@ -53,7 +55,7 @@ const rmt_onnx_row *rmt_onnx_row_of(const rmt_onnx_node *node); /* NULL if we do
 #define rmt_use_unsupported(use, ...) rmt_refuse((use)->exec, RAMET_ERR_UNSUPPORTED, "not supported", __VA_ARGS__)
 
 /* Attributes. After a failure these give the fallback, or nothing. */
-enum { RMT_ONNX_TEXT = 3, RMT_ONNX_REALS = 6 };
+enum { RMT_ONNX_REALS = 6 };
 const rmt_onnx_attribute *rmt_use_attribute(const rmt_onnx_use *use, const char *name, unsigned kind);
 int64_t rmt_use_integer(const rmt_onnx_use *use, const char *name, int64_t fallback);
 double rmt_use_real(const rmt_onnx_use *use, const char *name, double fallback);
