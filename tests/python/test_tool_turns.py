@@ -87,13 +87,12 @@ def test_only_a_strict_tools_schema_is_ever_refused(read, template, answer):
 
 
 @pytest.fixture(scope="module")
-def model_with(read, tmp_path_factory):
-    """The tiny random model, with room for the markers, and any template."""
+def model_with(read, tiny_model, tmp_path_factory):
+    """The tiny random model, with the markers and any template."""
 
     def make(template):
-        folder = shutil.copytree(
-            models.tiny_llama(vocab_size=416, max_position_embeddings=8192), tmp_path_factory.mktemp("model") / "tiny"
-        )
+        folder = shutil.copytree(tiny_model, tmp_path_factory.mktemp("model") / "tiny")
+        models.edit_json(folder / "config.json", max_position_embeddings=8192)
         return shutil.copytree(read.folder(template), folder, dirs_exist_ok=True)
 
     return make

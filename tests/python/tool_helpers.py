@@ -57,10 +57,14 @@ def function(name, *parameters):
 
 
 def add_markers(folder):
-    """Gives a copy of the tiny tokenizer the markers of every style."""
+    """Gives a copy of the tiny tokenizer the markers of every style, in place of its last merges."""
     from tokenizers import AddedToken, Tokenizer
 
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    spec, room = json.loads((folder / "tokenizer.json").read_text(encoding="utf-8")), 20
+    model = spec["model"]
+    model["vocab"] = {text: id for text, id in model["vocab"].items() if id < len(model["vocab"]) - room}
+    del model["merges"][-room:]
+    tokenizer = Tokenizer.from_str(json.dumps(spec))
     thinks = ["<think>", "</think>"] * ("<think>" in source_of(folder))
     tokenizer.add_special_tokens([each for each in CONTROLS if "THINK" not in each or "[THINK]" in source_of(folder)])
     tokenizer.add_tokens([AddedToken(each, normalized=False) for each in ADDED + thinks])

@@ -67,7 +67,7 @@ static rmt_match match_value(rmt_cursor *cursor, span *value) {
 
 static rmt_match match_key(rmt_cursor *cursor, span *key) {
     RMT_MATCH(match_value(cursor, key));
-    return *key->bytes == '"' ? rmt_match_literal(cursor, " :") : RMT_NO;
+    return key->size && *key->bytes == '"' ? rmt_match_literal(cursor, " :") : RMT_NO;
 }
 
 static bool spells(span key, const char *word) {

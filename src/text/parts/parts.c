@@ -23,8 +23,7 @@ static void settle(rmt_parts *parts, rmt_part *part, size_t size) {
 }
 
 static void settle_last(rmt_parts *parts) {
-    rmt_part *part = last_part(parts);
-    if (part) settle(parts, part, part->text.count);
+    if (parts->list.count) settle(parts, last_part(parts), last_part(parts)->text.count);
     rmt_stop_restart(parts->stops);
 }
 
@@ -38,8 +37,7 @@ static rmt_part *begin(rmt_parts *parts, ramet_part_kind kind) {
 
 void rmt_parts_write(rmt_parts *parts, ramet_part_kind kind, const char *text, size_t size) {
     if (!size || !is_open(parts)) return;
-    rmt_part *part = last_part(parts);
-    if (!part || part->kind != kind) part = begin(parts, kind);
+    rmt_part *part = parts->list.count && last_part(parts)->kind == kind ? last_part(parts) : begin(parts, kind);
     if (!part || !rmt_bytes_append(&part->text, text, size)) {
         parts->failed = true;
         return;
