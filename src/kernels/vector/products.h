@@ -9,7 +9,7 @@
 #include "kernels/vector/lanes.h"
 
 INLINE void float_tile(const rmt_float_panel *panel, const rmt_dtype dtype, const float *x, size_t x_stride,
-                       const size_t rows, float *out, size_t out_stride) {
+                       const size_t rows, const bool prefetches, float *out, size_t out_stride) {
     const size_t step = RMT_PANEL * rmt_dtype_size(dtype);
     floats sums[FLOAT_ROWS][PANEL_VECTORS];
     RMT_UNROLL
@@ -19,8 +19,9 @@ INLINE void float_tile(const rmt_float_panel *panel, const rmt_dtype dtype, cons
     }
     const uint8_t *weights = panel->data;
     uintptr_t ahead = (uintptr_t)panel->next - (uintptr_t)weights;
+#pragma GCC unroll 4
     for (size_t k = 0, depth = panel->depth; k < depth; k++, weights += step) {
-        prefetch((uintptr_t)weights + ahead, step);
+        if (prefetches) prefetch((uintptr_t)weights + ahead, step);
         RMT_UNROLL
         for (size_t v = 0; v < PANEL_VECTORS; v++) {
             floats w = load_as(dtype, weights, v);
@@ -35,16 +36,18 @@ INLINE void float_tile(const rmt_float_panel *panel, const rmt_dtype dtype, cons
     }
 }
 
+/* Whole tiles after the first would only ask for the same lines again, which costs a sixth of their time. */
 INLINE void float_tiles(const rmt_float_panel *panel, const rmt_dtype dtype, const float *x, size_t x_stride,
                         size_t count, float *out, size_t out_stride) {
     for (size_t r = 0; r < count;) {
         size_t left = count - r, rows = left >= FLOAT_ROWS ? FLOAT_ROWS : rmt_min(left, 3);
         const float *first = x + r * x_stride;
         float *to = out + r * out_stride;
-        if (rows == 1) float_tile(panel, dtype, first, x_stride, 1, to, out_stride);
-        else if (rows == 2) float_tile(panel, dtype, first, x_stride, 2, to, out_stride);
-        else if (rows < FLOAT_ROWS) float_tile(panel, dtype, first, x_stride, 3, to, out_stride);
-        else float_tile(panel, dtype, first, x_stride, FLOAT_ROWS, to, out_stride);
+        if (rows == 1) float_tile(panel, dtype, first, x_stride, 1, true, to, out_stride);
+        else if (rows == 2) float_tile(panel, dtype, first, x_stride, 2, true, to, out_stride);
+        else if (rows < FLOAT_ROWS) float_tile(panel, dtype, first, x_stride, 3, true, to, out_stride);
+        else if (r == 0) float_tile(panel, dtype, first, x_stride, FLOAT_ROWS, true, to, out_stride);
+        else float_tile(panel, dtype, first, x_stride, FLOAT_ROWS, false, to, out_stride);
         r += rows;
     }
 }
