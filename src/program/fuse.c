@@ -1,5 +1,6 @@
 /* Fusions over the lowered graph. Each saves a pass over memory, or a meeting of the threads. */
 #include "program/passes.h"
+#include "tensor/call.h"
 
 static rmt_packed *matrix_of(const rmt_node *product) { return &product->inputs[1]->attributes.packed; }
 
@@ -103,28 +104,60 @@ static void fuse_quantize(rmt_graph *graph, rmt_node *node) {
     rmt_node_become(node, rmt_graph_add(graph, &norm));
 }
 
+typedef struct {
+    rmt_packed joint;
+    rmt_node *products[RMT_MAX_PARTS];
+    rmt_node *sums[RMT_MAX_PARTS]; /* Where a product's one use is to have a bias added. */
+} siblings;
+
+static void note_bias(siblings *by_input, rmt_node *node) {
+    for (size_t side = 0; side < 2 && node->op == RMT_OP_ADD; side++) {
+        const rmt_node *product = node->inputs[side];
+        if (!is_plain_product(product) || product->uses != 1 || !rmt_is_vector(node->inputs[!side])) continue;
+        siblings *group = &by_input[product->inputs[0]->index];
+        for (size_t i = 0; i < group->joint.part_count; i++)
+            if (group->products[i] == product) group->sums[i] = node;
+    }
+}
+
+/* The siblings' biases side by side. NULL unless each has one. */
+static rmt_node *joint_bias(rmt_graph *graph, const siblings *group) {
+    for (size_t i = 0; i < group->joint.part_count; i++)
+        if (!group->sums[i] || group->sums[i] == graph->hidden || group->sums[i] == graph->output) return NULL;
+    float *values = rmt_arena_alloc(&graph->arena, group->joint.columns, sizeof *values), *next = values;
+    for (size_t i = 0; values && i < group->joint.part_count; i++) {
+        const rmt_stored *bias =
+            &group->sums[i]->inputs[group->sums[i]->inputs[0] == group->products[i]]->attributes.stored;
+        for (size_t k = 0; k < bias->depth; k++)
+            *next++ = rmt_load_float(bias->dtype, bias->data, rmt_stored_index(bias, 0, k));
+    }
+    if (!values) graph->status = rmt_fail_memory(graph->err);
+    return rmt_emit(graph, RMT_OP_CONSTANT,
+                    .attributes.stored = {.rows = 1, .depth = group->joint.columns, .data = values, .dtype = RMT_F32});
+}
+
 /* Products of one input, such as Q, K and V, become slices of one product. */
 static ramet_status fuse_siblings(rmt_graph *graph) {
-    struct siblings {
-        rmt_packed joint;
-        rmt_node *products[RMT_MAX_PARTS];
-    } *by_input = rmt_calloc(graph->order.count, sizeof *by_input);
+    siblings *by_input = rmt_calloc(graph->order.count, sizeof *by_input);
     if (!by_input) return rmt_fail_memory(graph->err);
     for (size_t n = 0; n < graph->order.count; n++) {
         rmt_node *node = graph->order.items[n];
+        note_bias(by_input, node);
         if (!is_plain_product(node) || node == graph->hidden) continue;
-        struct siblings *group = &by_input[node->inputs[0]->index];
+        siblings *group = &by_input[node->inputs[0]->index];
         if (!group->joint.part_count) group->joint = *matrix_of(node);
         else if (!join(&group->joint, node)) continue;
         group->products[group->joint.part_count - 1] = node;
     }
     for (size_t n = 0; n < graph->order.count; n++) {
-        const struct siblings *group = &by_input[n];
+        const siblings *group = &by_input[n];
         if (group->joint.part_count < 2) continue;
-        rmt_node *whole = product_with(graph, graph->order.items[n], &group->joint);
+        rmt_node *whole = product_with(graph, graph->order.items[n], &group->joint), *bias = joint_bias(graph, group);
+        if (bias) whole = rmt_emit(graph, RMT_OP_ADD, .inputs = {whole, bias});
         for (size_t i = 0, start = 0; i < group->joint.part_count; start += group->joint.parts[i++]->rows)
-            rmt_node_become(group->products[i], rmt_emit(graph, RMT_OP_SLICE, .inputs = {whole},
-                                                         .attributes.slice = {start, group->joint.parts[i]->rows}));
+            rmt_node_become(bias ? group->sums[i] : group->products[i],
+                            rmt_emit(graph, RMT_OP_SLICE, .inputs = {whole},
+                                     .attributes.slice = {start, group->joint.parts[i]->rows}));
     }
     rmt_free(by_input);
     return rmt_graph_sort(graph);
