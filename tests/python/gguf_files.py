@@ -16,6 +16,7 @@ ARCHITECTURES = {
     "qwen2_moe": "qwen2moe",
     "qwen3_moe": "qwen3moe",
     "qwen3_5_text": "qwen35",
+    "qwen3_5_moe_text": "qwen35moe",
     "gpt_oss": "gpt-oss",
 }
 PERMUTED = {"llama", "granite", "granitemoe"}
@@ -132,7 +133,7 @@ def add_settings(model, config, tensors, head):
         heads = config["num_key_value_heads"]
         model.metadata[".feed_forward_length"] = len(tensors["model.layers.0.feed_forward.w1.weight"])
         model.metadata[".attention.head_count_kv"] = [0 if t == "conv" else heads for t in config["layer_types"]]
-    if model.architecture == "qwen35":
+    if "linear_value_head_dim" in config:
         model.metadata[".ssm.inner_size"] = config["linear_value_head_dim"] * config["linear_num_value_heads"]
     if model.architecture == "gpt2":
         model.metadata[".feed_forward_length"] = 4 * config["n_embd"]
@@ -156,7 +157,7 @@ def changed(architecture, config, name, tensor, head):
     if "linear_attn" in name:
         tensor = -np.exp(tensor) if name.endswith("A_log") else tensor.squeeze()
         return tensor if name.endswith("norm.weight") else tile_value_heads(config, name, tensor)
-    if architecture in ("gemma2", "gemma3", "qwen35") and name.endswith("norm.weight"):
+    if architecture in ("gemma2", "gemma3", "qwen35", "qwen35moe") and name.endswith("norm.weight"):
         return tensor + 1
     if architecture == "gpt2" and re.search(r"\.c_\w+\.weight", name):
         return tensor.T

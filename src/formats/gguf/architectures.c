@@ -11,6 +11,7 @@ static const rmt_gguf_architecture architectures[] = {
     {"qwen3", "qwen3", false, NULL},
     {"qwen3moe", "qwen3_moe", false, "{\"norm_topk_prob\": true}"},
     {"qwen35", "qwen3_5_text", false, "{\"value_heads_are_tiled\": true}"},
+    {"qwen35moe", "qwen3_5_moe_text", false, "{\"value_heads_are_tiled\": true}"},
     {"gemma2", "gemma2", false, NULL},
     {"gemma3", "gemma3_text", false, NULL},
     {"phi3", "phi3", false, NULL},
