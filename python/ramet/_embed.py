@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable
-from ctypes import addressof, byref, c_void_p, sizeof
+from ctypes import Array, addressof, byref, c_int32, c_void_p, sizeof
 from typing import Unpack
 
 import numpy as np
@@ -14,6 +14,12 @@ from ._handles import Handle, Resource
 from ._model import Model, ModelOptions
 from ._task import Task
 from ._values import PathLike, TokenIds, c_string, c_tokens, call, integer, utf8
+
+
+def _c_input(held: bytes | Array[c_int32]) -> _abi.ramet_embed_input:
+    if isinstance(held, bytes):
+        return _abi.ramet_embed_input(text=held, size=len(held))
+    return _abi.ramet_embed_input(ids=addressof(held), size=len(held))
 
 
 class Embedder(Resource):
@@ -54,12 +60,7 @@ class Embedder(Resource):
         """A row for each text or list of token ids; for one string, a vector. None takes the model's own setting."""
         items = [inputs] if isinstance(inputs, str) else inputs
         held = [utf8(item) if isinstance(item, str) else c_tokens(item) for item in items]
-        c_inputs = (_abi.ramet_embed_input * len(held))(
-            *(
-                (each, None, len(each)) if isinstance(each, bytes) else (None, addressof(each), len(each))
-                for each in held
-            )
-        )
+        c_inputs = (_abi.ramet_embed_input * len(held))(*map(_c_input, held))
         options = _abi.ramet_embed_options(
             struct_size=sizeof(_abi.ramet_embed_options),
             dimensions=integer("dimensions", dimensions or 0, 2**32),
