@@ -29,11 +29,19 @@ def exported(name, precision, folder):
     return package
 
 
-@pytest.mark.parametrize("backend", ["ort"])
+@pytest.mark.parametrize("backend", ["native", "ort"])
 @pytest.mark.parametrize("name", EXPORTED)
 def test_float_exports_match_transformers(score, tmp_path, name, backend):
     _, logits = score(exported(name, "fp32", tmp_path), "--backend", backend, "--chunk", 29)
     assert worst_error(ROWS[name].expected()[1], logits) < 1e-3
+
+
+@pytest.mark.parametrize("name", EXPORTED)
+def test_the_backends_agree_on_int4_exports(score, tmp_path, name):
+    """They round activations differently, which must matter far less than the rounding of the weights does."""
+    package = exported(name, "int4", tmp_path)
+    native, ort = (score(package, "--backend", backend)[1] for backend in ("native", "ort"))
+    assert mean_kl(ort, native) < mean_kl(ROWS[name].expected()[1], ort) / 20
 
 
 def tiled(name, tensor):

@@ -55,8 +55,8 @@ void rmt_import_mul(rmt_onnx_step *step) {
     float factor = 1;
     if (read_scalar(step, 1, &factor)) scale(step, 0, factor);
     else if (read_scalar(step, 0, &factor)) scale(step, 1, factor);
-    else if (either_is(step, RMT_ONNX_ARRANGED)) rmt_rotation_multiply(step);
-    else import_binary(step, RMT_OP_MUL);
+    else if (!either_is(step, RMT_ONNX_ARRANGED)) import_binary(step, RMT_OP_MUL);
+    else if (!rmt_channels_multiply(step)) rmt_rotation_multiply(step);
 }
 
 void rmt_import_div(rmt_onnx_step *step) {

@@ -65,6 +65,9 @@ rmt_onnx_import rmt_import_add, rmt_import_cast, rmt_import_constant, rmt_import
     rmt_import_reshape, rmt_import_rms_norm, rmt_import_rotary, rmt_import_rotary_contrib, rmt_import_sigmoid,
     rmt_import_skip_rms_norm, rmt_import_transpose;
 
+rmt_onnx_import rmt_import_causal_convolution, rmt_import_gated_rms_norm, rmt_import_linear_attention,
+    rmt_import_linear_attention_gate, rmt_import_lp_normalization, rmt_import_multimodal_rotary;
+
 rmt_onnx_import rmt_import_concat, rmt_import_div, rmt_import_fast_gelu, rmt_import_gelu, rmt_import_gemm,
     rmt_import_greater, rmt_import_if, rmt_import_is_nan, rmt_import_known, rmt_import_known_gather,
     rmt_import_layer_norm, rmt_import_move, rmt_import_multi_head_attention, rmt_import_relu, rmt_import_shape,

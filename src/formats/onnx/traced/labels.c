@@ -175,6 +175,8 @@ rmt_onnx_value rmt_labels_value(rmt_onnx_step *step, ramet_tensor *const at[RMT_
     for (size_t p = 0; p < RMT_LABELLED_PROBES; p++)
         if (at[p]->shape[0] != 1 || at[p]->shape[1] != step->prober->probes[p].tokens) return value;
     rmt_features rows = whole_rows(step, at);
+    rmt_node *ranges = !rows.node && at[0]->rank == 3 ? rmt_labels_head_ranges(step, at, factor) : NULL;
+    if (ranges) return rmt_onnx_result(ranges);
     if (!rows.node || at[0]->rank != (rows.node->op == RMT_OP_INPUT ? 2 : 3)) return value;
     return (rmt_onnx_value){.kind = at[0]->rank == 2 ? RMT_ONNX_IDS : RMT_ONNX_ROWS,
                             .node = rmt_features_emit(step, rows, factor)};

@@ -98,6 +98,15 @@ rmt_onnx_value rmt_labels_replace(rmt_onnx_step *step, const rmt_onnx_probed *x,
 /* Rows as [1, heads, tokens, head size]. */
 rmt_onnx_value rmt_labels_heads(rmt_onnx_step *step, rmt_node *rows, size_t heads, float factor);
 
+/* ---- layouts.c ---- */
+
+/* An input as rows if it lies as [1, width, tokens], else NULL; and rows in that form. */
+rmt_node *rmt_onnx_channels(rmt_onnx_step *step, size_t input);
+rmt_onnx_value rmt_onnx_channels_result(rmt_onnx_step *step, rmt_node *rows);
+bool rmt_channels_multiply(rmt_onnx_step *step); /* False if either input lies otherwise. */
+/* Labels [1, tokens, width] as rows if they are the same range of each head of a node, else NULL. */
+rmt_node *rmt_labels_head_ranges(rmt_onnx_step *step, ramet_tensor *const at[RMT_LABELLED_PROBES], float factor);
+
 /* ---- rotation.c and scores.c: the forms that arithmetic takes on what is not rows ---- */
 
 rmt_onnx_import rmt_rotation_multiply, rmt_rotation_add, rmt_scores_multiply, rmt_scores_add, rmt_scores_tanh;
