@@ -20,6 +20,8 @@ foreach(source ${programs})
   endif()
 endforeach()
 
+target_link_options(head_driver PRIVATE LINKER:--wrap=rmt_guess_draw)
+
 add_subdirectory(isa)
 
 # The session suite needs a model, so pytest runs it too.

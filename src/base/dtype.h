@@ -42,6 +42,11 @@ static inline float rmt_bits_float(uint32_t bits) {
 
 static inline float rmt_from_bf16(uint16_t half) { return rmt_bits_float((uint32_t)half << 16); }
 
+static inline uint16_t rmt_to_bf16(float value) {
+    uint32_t bits = rmt_float_bits(value);
+    return (uint16_t)(isnan(value) ? bits >> 16 | 0x40 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+}
+
 static inline float rmt_from_f16(uint16_t half) {
     uint32_t sign = (uint32_t)(half & 0x8000) << 16, magnitude = half & 0x7FFFU;
     if (magnitude >= 0x7C00) return rmt_bits_float(sign | 0x7F800000 | magnitude << 13);

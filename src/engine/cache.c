@@ -36,7 +36,7 @@ static size_t capacity_of(const rmt_cache *cache) {
 
 void rmt_cache_init(rmt_cache *cache, const rmt_memory_layout *layout, size_t chunk, uint64_t budget) {
     *cache = (rmt_cache){.layout = *layout,
-                         .page_bytes = rmt_kv_page_bytes(&layout->full),
+                         .page_bytes = rmt_full_page_bytes(layout),
                          .window_bytes = rmt_kv_page_bytes(&layout->window),
                          .window_span = rmt_pages_for(layout->window_tokens + rmt_max(chunk, RMT_PAGE_TOKENS)) + 1,
                          .snapshot_interval = CLOSEST_SNAPSHOTS,

@@ -58,6 +58,7 @@ static ramet_status open_engine(ramet_model *model, const ramet_engine_options *
                                 ramet_engine **out, ramet_error *err) {
     rmt_memory_layout layout;
     RMT_TRY(choose_kv(model, options->kv, &layout, err));
+    layout.head.dtype = layout.full.dtype == RMT_F32 ? RMT_F32 : RMT_F16;
     size_t count = rmt_max(1, options->workers);
     ramet_engine *engine = rmt_calloc(1, sizeof *engine);
     rmt_station *stations = rmt_calloc(count, sizeof *stations);

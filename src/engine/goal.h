@@ -62,6 +62,11 @@ static inline bool rmt_goal_is_live(const rmt_goal *goal) {
     return goal->turn.session && goal->outcome->status == RAMET_OK;
 }
 
+/* Once a feed's logits have been handed out: the end of those of its rows that count. */
+static inline size_t rmt_goal_reached_by(const rmt_goal *goal, const rmt_feed *feed) {
+    return feed->logit_rows ? goal->scored : feed->end;
+}
+
 /* Checks the arguments of a batch that is not empty. */
 ramet_status rmt_batch_check(const ramet_session *sessions, size_t count, const ramet_outcome *outcomes,
                              ramet_error *err);

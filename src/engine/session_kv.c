@@ -54,23 +54,26 @@ ramet_status rmt_kv_export_begin(ramet_engine *engine, const rmt_session *sessio
 }
 
 /* The last page goes through `spare`, since its later slots may hold another session's KV. */
-static void write_pages(rmt_section_writer *writer, const rmt_kv_export *kv, const rmt_kv_format *format,
-                        const rmt_page_memory *memory, size_t first) {
-    size_t last = kv->claim.pages.count - 1, bytes = rmt_kv_page_bytes(format);
+static void write_pages(rmt_section_writer *writer, const rmt_cache *cache, const rmt_kv_export *kv, bool of_window) {
+    const rmt_claim *claim = &kv->claim;
+    uint8_t *const *pages = of_window ? claim->window_memory.items : claim->memory.items;
+    size_t first = of_window ? claim->first_window : 0, last = claim->pages.count - 1;
     if (first > last) return;
-    rmt_kv_copy_page(format, kv->spare, memory->items[last], kv->claim.stored - last * RMT_PAGE_TOKENS);
-    for (size_t i = first; i <= last; i++) rmt_section_put(writer, i < last ? memory->items[i] : kv->spare, bytes);
+    (of_window ? rmt_copy_window_page : rmt_copy_full_page)(&cache->layout, kv->spare, pages[last],
+                                                            claim->stored - last * RMT_PAGE_TOKENS);
+    for (size_t i = first; i <= last; i++)
+        rmt_section_put(writer, i < last ? pages[i] : kv->spare, of_window ? cache->window_bytes : cache->page_bytes);
 }
 
 void rmt_kv_export_write(const ramet_engine *engine, const rmt_kv_export *kv, rmt_section_writer *writer) {
-    const rmt_memory_layout *layout = &engine->cache.layout;
+
     const rmt_claim *claim = &kv->claim;
     if (!claim->stored) return;
     rmt_section_begin(writer, RMT_KV_SECTION, section_size(&engine->cache, claim->stored));
     rmt_section_put(writer, &(heading){identity_of(engine, claim->key), claim->stored}, sizeof(heading));
-    write_pages(writer, kv, &layout->full, &claim->memory, 0);
-    write_pages(writer, kv, &layout->window, &claim->window_memory, claim->first_window);
-    if (claim->state) rmt_section_put(writer, claim->state->memory, layout->state_bytes);
+    write_pages(writer, &engine->cache, kv, false);
+    write_pages(writer, &engine->cache, kv, true);
+    if (claim->state) rmt_section_put(writer, claim->state->memory, claim->state->bytes);
     rmt_section_end(writer);
 }
 

@@ -145,7 +145,7 @@ static void record(ramet_engine *engine, rmt_goal *goal, const rmt_feed *feed) {
         rmt_queue_finish(engine, goal, goal->outcome->status);
         return;
     }
-    size_t end = feed->logit_rows ? goal->scored : feed->end;
+    size_t end = rmt_goal_reached_by(goal, feed);
     engine->computed_tokens += feed->end - feed->begin + feed->replayed;
     goal->skipped -= rmt_min(goal->skipped, feed->replayed);
     goal->reached = rmt_max(goal->reached, end);

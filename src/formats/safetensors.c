@@ -180,6 +180,21 @@ static ramet_status get(const rmt_tensors *tensors, const char *name, size_t row
     return rmt_within(err, status, "%s: tensor '%s'", found->path, name);
 }
 
+ramet_status rmt_safetensors_integers(const rmt_safetensors *checkpoint, const char *name, size_t count, int32_t *out,
+                                      ramet_error *err) {
+    const tensor *found = find(checkpoint, name);
+    bool is_sound = found && strcmp(found->dtype, "I64") == 0 && found->size == count * sizeof(int64_t);
+    for (size_t i = 0; is_sound && i < count; i++) {
+        uint64_t value = 0;
+        memcpy(&value, found->data + i * sizeof value, sizeof value);
+        out[i] = (int32_t)value;
+        is_sound = value <= INT32_MAX;
+    }
+    if (is_sound) return RAMET_OK;
+    return rmt_fail(err, RAMET_ERR_FORMAT, "%s: tensor '%s' is not %zu small I64 values", checkpoint->path, name,
+                    count);
+}
+
 ramet_status rmt_safetensors_open(rmt_package *package, rmt_safetensors *out, ramet_error *err) {
     *out = (rmt_safetensors){.access = {.has = has, .get = get}, .path = package->path};
     RMT_TRY(map_files(package, err));

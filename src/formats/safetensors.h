@@ -17,4 +17,8 @@ typedef struct {
 ramet_status rmt_safetensors_open(rmt_package *package, rmt_safetensors *out, ramet_error *err);
 void rmt_safetensors_close(rmt_safetensors *checkpoint);
 
+/* A vector of `count` I64 values, each from 0 to INT32_MAX. */
+ramet_status rmt_safetensors_integers(const rmt_safetensors *checkpoint, const char *name, size_t count, int32_t *out,
+                                      ramet_error *err);
+
 #endif

@@ -86,7 +86,7 @@ static void clear_slots(uint8_t *arrays, size_t runs, size_t size, size_t slots)
         memset(arrays + (run * RMT_PAGE_TOKENS + slots) * size, 0, (RMT_PAGE_TOKENS - slots) * size);
 }
 
-void rmt_kv_copy_page(const rmt_kv_format *kv, uint8_t *to, const uint8_t *from, size_t slots) {
+static void copy_page(const rmt_kv_format *kv, uint8_t *to, const uint8_t *from, size_t slots) {
     size_t size = rmt_dtype_size(kv->dtype), bytes = rmt_kv_head_bytes(kv);
     for (size_t head = 0; head < kv->heads; head++, to += bytes, from += bytes) {
         memcpy(to, from, bytes);
@@ -95,4 +95,42 @@ void rmt_kv_copy_page(const rmt_kv_format *kv, uint8_t *to, const uint8_t *from,
         clear_slots(to + rmt_kv_values_offset(kv), rmt_div_up(kv->head_size, RMT_PANEL), RMT_PANEL * size, slots);
         if (kv->dtype == RMT_I8) clear_slots(to + rmt_kv_scales_offset(kv), 2, sizeof(float), slots);
     }
+}
+
+void rmt_copy_window_page(const rmt_memory_layout *layout, uint8_t *to, const uint8_t *from, size_t slots) {
+    copy_page(&layout->window, to, from, slots);
+}
+
+/* ---- A draft head's part ---- */
+
+/* Hidden rows have outliers that f16 cannot hold. */
+static rmt_dtype hidden_type(const rmt_memory_layout *layout) {
+    return layout->head.dtype == RMT_F32 ? RMT_F32 : RMT_BF16;
+}
+
+static size_t hidden_offset(const rmt_memory_layout *layout, size_t slot) {
+    return rmt_head_kv_offset(layout) + rmt_kv_page_bytes(&layout->head) +
+           slot * layout->hidden_width * rmt_dtype_size(hidden_type(layout));
+}
+
+size_t rmt_full_page_bytes(const rmt_memory_layout *layout) { return hidden_offset(layout, RMT_PAGE_TOKENS); }
+
+void rmt_hidden_put(const rmt_memory_layout *layout, uint8_t *const *pages, size_t position, const float *row) {
+    void *to = pages[position / RMT_PAGE_TOKENS] + hidden_offset(layout, position % RMT_PAGE_TOKENS);
+    if (hidden_type(layout) == RMT_F32) memcpy(to, row, layout->hidden_width * sizeof *row);
+    else
+        for (size_t i = 0; i < layout->hidden_width; i++) ((uint16_t *)to)[i] = rmt_to_bf16(row[i]);
+}
+
+void rmt_hidden_get(const rmt_memory_layout *layout, uint8_t *const *pages, size_t position, float *row) {
+    const void *from = pages[position / RMT_PAGE_TOKENS] + hidden_offset(layout, position % RMT_PAGE_TOKENS);
+    for (size_t i = 0; i < layout->hidden_width; i++) row[i] = rmt_load_float(hidden_type(layout), from, i);
+}
+
+void rmt_copy_full_page(const rmt_memory_layout *layout, uint8_t *to, const uint8_t *from, size_t slots) {
+    size_t head = rmt_head_kv_offset(layout), rows = hidden_offset(layout, 0), end = hidden_offset(layout, slots);
+    copy_page(&layout->full, to, from, slots);
+    copy_page(&layout->head, to + head, from + head, slots);
+    memcpy(to + rows, from + rows, end - rows);
+    memset(to + end, 0, rmt_full_page_bytes(layout) - end);
 }

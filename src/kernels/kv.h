@@ -34,7 +34,17 @@ typedef struct {
     size_t window_tokens;       /* The widest window, which counts the token itself. */
     size_t state_bytes;         /* Of all recurrent layers. Before the first token they are zeros. */
     size_t long_after;          /* A sequence of more tokens than this has other keys throughout. 0: none has. */
+
+    /* For a draft head, a page of the full group goes on with the head's own KV, and then each token's hidden row. */
+    rmt_kv_format head; /* F16 or F32. The rows are BF16 or F32. */
+    size_t hidden_width;
 } rmt_memory_layout;
+
+static inline size_t rmt_head_kv_offset(const rmt_memory_layout *layout) { return rmt_kv_page_bytes(&layout->full); }
+size_t rmt_full_page_bytes(const rmt_memory_layout *layout);
+
+void rmt_hidden_put(const rmt_memory_layout *layout, uint8_t *const *pages, size_t position, const float *row);
+void rmt_hidden_get(const rmt_memory_layout *layout, uint8_t *const *pages, size_t position, float *row);
 
 /* Move one token's key and value, each `head_size` elements of the format's type, into and out of a page table. */
 void rmt_kv_put(const rmt_kv_format *kv, uint8_t *const *pages, size_t head, size_t position, const void *key,
@@ -45,7 +55,8 @@ void rmt_kv_get(const rmt_kv_format *kv, uint8_t *const *pages, size_t head, siz
 void rmt_kv_store(const rmt_kernels *kernels, const rmt_kv_format *kv, uint8_t *const *pages, size_t head,
                   size_t position, const float *key, const float *value);
 
-/* Copies a page's first `slots` and zeroes the others. */
-void rmt_kv_copy_page(const rmt_kv_format *kv, uint8_t *to, const uint8_t *from, size_t slots);
+/* Each copies the first `slots` of a page of its group, and zeroes the others. */
+void rmt_copy_full_page(const rmt_memory_layout *layout, uint8_t *to, const uint8_t *from, size_t slots);
+void rmt_copy_window_page(const rmt_memory_layout *layout, uint8_t *to, const uint8_t *from, size_t slots);
 
 #endif

@@ -54,7 +54,7 @@ static ramet_status open_model(driver *d) {
     options.threads = 1;
     rmt_package package;
     ramet_status status = rmt_package_open(rmt_json_text(d->script, "model"), backend->prefers, &package, &d->err);
-    if (status == RAMET_OK) status = backend->open(&package, &options, &d->weights, &d->facts, &d->err);
+    if (status == RAMET_OK) status = backend->open(&package, &options, &(rmt_taps){0}, &d->weights, &d->facts, &d->err);
     rmt_package_close(&package);
     return status;
 }

@@ -6,8 +6,8 @@
 #define RMT_ENGINE_BACKENDS_BACKEND_H
 
 #include "base/pool.h"
-#include "formats/package.h"
-#include "kernels/kv.h"
+#include "formats/heads/head.h"
+#include "program/program.h"
 #include "ramet/model.h"
 
 /* Each backend's own. Weights are immutable and shared; a worker serves one thread at a time, and ends first. */
@@ -27,7 +27,8 @@ typedef struct {
     /* The model's state cannot be put in pages. A worker keeps that of one sequence, and replays when a feed does not
      * continue it. */
     bool worker_keeps_state;
-    bool concurrent; /* Whether several workers may run at the same time. */
+    bool concurrent;            /* Whether several workers may run at the same time. */
+    const rmt_program *program; /* NULL unless the weights are packed for our kernels, so that a head can share them. */
 } rmt_backend_facts;
 
 typedef struct {
@@ -47,14 +48,15 @@ typedef struct {
      * on. It is at least `begin`, and may be past `end`. */
     uint8_t *const *pages;
     size_t stored;
-    uint8_t *const
-        *window_pages; /* The same for window layers, from the first page that the window of `begin` reaches. */
-    uint8_t *state;    /* The recurrent state at `begin`, which the step is to leave at `settled`. */
+    uint8_t *const *window_pages; /* The same for window layers, as far back as they see. */
+    uint8_t *state;               /* The recurrent state at `begin`, which the step is to leave at `settled`. */
     size_t settled;
-    bool is_long;      /* The sequence is past the layout's `long_after`. */
-    size_t logit_rows; /* Give logits for this many positions, the last ones. May be 0. */
-    uint64_t salt;     /* State kept in a worker serves equal salts only. */
-    size_t replayed;   /* Set by a backend that had to compute positions before `begin` again. */
+    bool is_long;        /* The sequence is past the layout's `long_after`. */
+    size_t logit_rows;   /* Give logits for this many positions, the last ones. May be 0. */
+    uint64_t salt;       /* State kept in a worker serves equal salts only. */
+    size_t replayed;     /* Set by a backend that had to compute positions before `begin` again. */
+    const float *hidden; /* Set by a backend that was opened with taps: a row for each position. As the logits, they
+                            last a step. */
 } rmt_feed;
 
 typedef struct {
@@ -63,8 +65,8 @@ typedef struct {
 
     /* `options` has every default filled in, except a `context` of 0 and a NULL provider or progress. The package is
      * closed afterwards. */
-    ramet_status (*open)(rmt_package *package, const ramet_model_options *options, rmt_weights **out,
-                         rmt_backend_facts *facts, ramet_error *err);
+    ramet_status (*open)(rmt_package *package, const ramet_model_options *options, const rmt_taps *taps,
+                         rmt_weights **out, rmt_backend_facts *facts, ramet_error *err);
     void (*close)(rmt_weights *weights);
 
     ramet_status (*open_worker)(const rmt_weights *weights, const rmt_worker_setup *setup, rmt_worker **out,
@@ -75,6 +77,11 @@ typedef struct {
      * After a failure the worker is still usable, and the engine trusts nothing that the step wrote. */
     ramet_status (*run)(rmt_worker *worker, rmt_feed *feeds, size_t count, const float **logits, ramet_error *err);
 } rmt_backend;
+
+/* What float weights are quantised to under the option `weights`; 0 if they are not. */
+static inline unsigned rmt_weight_bits(const char *weights) {
+    return strcmp(weights, "q4") == 0 ? 4 : strcmp(weights, "q8") == 0 ? 8 : 0;
+}
 
 extern const rmt_backend rmt_native_backend, rmt_ort_backend;
 

@@ -30,25 +30,29 @@ static void close_weights(rmt_weights *weights) {
     rmt_free(weights);
 }
 
-static ramet_status compile(rmt_package *package, const ramet_model_options *options, rmt_program *program,
-                            ramet_error *err) {
-    unsigned bits = strcmp(options->weights, "q4") == 0 ? 4 : strcmp(options->weights, "q8") == 0 ? 8 : 0;
-    rmt_compile_options how = {bits, options->threads, release_source_and_report, .user = &(loading){package, options}};
+static ramet_status compile(rmt_package *package, const ramet_model_options *options, const rmt_taps *taps,
+                            rmt_program *program, ramet_error *err) {
+
+    rmt_compile_options how = {.bits = rmt_weight_bits(options->weights),
+                               .threads = options->threads,
+                               .progress = release_source_and_report,
+                               .user = &(loading){package, options}};
     program->graph.err = err;
     RMT_TRY(rmt_package_read_graph(package, &program->graph));
-    ramet_status status = rmt_program_compile(program, &how);
+    ramet_status status = rmt_taps_apply(taps, &program->graph);
+    if (status == RAMET_OK) status = rmt_program_compile(program, &how);
     return rmt_within(err, status, "%s", package->path);
 }
 
-static ramet_status open_weights(rmt_package *package, const ramet_model_options *options, rmt_weights **out,
-                                 rmt_backend_facts *facts, ramet_error *err) {
+static ramet_status open_weights(rmt_package *package, const ramet_model_options *options, const rmt_taps *taps,
+                                 rmt_weights **out, rmt_backend_facts *facts, ramet_error *err) {
     if (options->provider)
         return rmt_fail(err, RAMET_ERR_ARGUMENT, "provider '%s' needs the backend ort", options->provider);
     rmt_weights *weights = rmt_calloc(1, sizeof *weights);
     if (!weights) return rmt_fail_memory(err);
     const rmt_program *program = &weights->program;
     fenv_t modes = rmt_float_modes_enter();
-    ramet_status status = compile(package, options, &weights->program, err);
+    ramet_status status = compile(package, options, taps, &weights->program, err);
     rmt_float_modes_leave(&modes);
     if (status != RAMET_OK) {
         close_weights(weights);
@@ -63,8 +67,10 @@ static ramet_status open_weights(rmt_package *package, const ramet_model_options
                                  .weight_type = program->weight_type,
                                  .identity = program->identity,
                                  .layout = program->layout,
-                                 .concurrent = true};
+                                 .concurrent = true,
+                                 .program = program};
     facts->layout.full.dtype = facts->layout.window.dtype = RMT_F16;
+    if (taps->kind != RMT_TAP_NONE) facts->layout.hidden_width = program->hidden_width;
     *out = weights;
     return RAMET_OK;
 }
@@ -92,7 +98,8 @@ static ramet_status run(rmt_worker *worker, rmt_feed *feeds, size_t count, const
     int32_t *const *inputs = worker->executor.inputs;
     size_t rows = 0, wanted = 0;
     for (size_t i = 0; i < count; i++) {
-        const rmt_feed *feed = &feeds[i];
+        rmt_feed *feed = &feeds[i];
+        if (worker->layout.hidden_width) feed->hidden = worker->executor.hidden + rows * worker->layout.hidden_width;
         worker->sequences[i] = (rmt_sequence){.rows = feed->end - feed->begin,
                                               .position = feed->begin,
                                               .stored = feed->stored,

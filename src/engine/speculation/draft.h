@@ -7,7 +7,8 @@
 /* Zeroed, there is none. */
 typedef struct {
     const struct rmt_proposer *proposer;
-    ramet_model *model;
+    ramet_model *model; /* At most one of these two. */
+    struct rmt_head *head;
 } rmt_draft;
 
 /* Opens the weights of a model whose backend and tokenizer are set, and with them the draft that the options name. */

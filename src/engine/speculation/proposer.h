@@ -30,7 +30,7 @@ typedef struct rmt_proposer {
     bool (*propose)(void *state, rmt_guess *guesses, size_t count);
 } rmt_proposer;
 
-extern const rmt_proposer rmt_lookup_proposer, rmt_model_proposer;
+extern const rmt_proposer rmt_lookup_proposer, rmt_model_proposer, rmt_head_proposer;
 
 /* Draws a guess from a proposer's logits as the model will draw from its own: with the same options and the same random
  * number, so that the two agree as often as they can at any temperature. False if no more should follow. */

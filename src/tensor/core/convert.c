@@ -36,11 +36,6 @@ static float to_odd(double value) {
     return rmt_bits_float((rmt_float_bits(rounded) - (fabsf(rounded) > fabs(value))) | 1);
 }
 
-static uint16_t to_bf16(float value) {
-    uint32_t bits = rmt_float_bits(value);
-    return (uint16_t)(isnan(value) ? bits >> 16 | 0x40 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
-}
-
 /* C leaves values out of range undefined. */
 static uint64_t truncated(double value) {
     return value >= 0 && value < 0x1p64    ? (uint64_t)value
@@ -95,7 +90,7 @@ static void load(chunk *wide, ramet_dtype dtype, const char *from, ptrdiff_t ste
             STORE(case RAMET_I32 : case RAMET_U32, uint32_t, whole);                                                   \
             STORE(case RAMET_I64 : case RAMET_U64, uint64_t, whole);                                                   \
             STORE(case RAMET_F16, uint16_t, rmt_to_f16(to_odd((double)(x))));                                          \
-            STORE(case RAMET_BF16, uint16_t, to_bf16(to_odd((double)(x))));                                            \
+            STORE(case RAMET_BF16, uint16_t, rmt_to_bf16(to_odd((double)(x))));                                        \
             STORE(case RAMET_F32, float, x);                                                                           \
             STORE(case RAMET_F64, double, x);                                                                          \
             STORE(case RAMET_C64, float complex, x);                                                                   \

@@ -9,7 +9,8 @@ typedef struct {
     rmt_ort_mirror mirror;
     rmt_ort_binding binding;
     size_t chunk;
-    RMT_VECTOR(float) logits; /* Those of this step so far. */
+    RMT_VECTOR(float) logits, hidden; /* Those of this step so far. */
+    float *feed_hidden;               /* The rows of the feed that is running. */
 } ort_worker;
 
 /* The positions of a feed up to `end`, all under one pair of rotary tables, with logits wanted from `scored` on. */
@@ -24,7 +25,9 @@ static bool is_long(const rmt_ort_model *model, size_t length) {
 /* How much of the mirror's state a model without pages can go on from. */
 static size_t find_resume_point(const rmt_ort_mirror *mirror, const rmt_feed *feed, span part) {
     if (is_long(mirror->model, mirror->tokens.count) != is_long(mirror->model, part.end)) return 0;
-    return rmt_ort_mirror_reachable(mirror, rmt_ort_mirror_common(mirror, feed, part.scored));
+    return rmt_ort_mirror_reachable(
+        mirror, rmt_ort_mirror_common(mirror, feed,
+                                      rmt_min(part.scored, mirror->model->decoder.hidden ? feed->begin : SIZE_MAX)));
 }
 
 /* Where the next run of the graph ends. */
@@ -50,6 +53,10 @@ static ramet_status run_span(ort_worker *worker, rmt_feed *feed, span part, rame
         size_t rows = stop - rmt_min(stop, rmt_max(start, part.scored));
         RMT_TRY(rmt_ort_binding_run(&worker->binding, mirror, feed, stop, rows,
                                     worker->logits.items + worker->logits.count, err));
+        size_t first = rmt_max(start, feed->begin), width = mirror->model->decoder.hidden_width;
+        if (width && first < stop)
+            rmt_ort_binding_hidden(&worker->binding, &mirror->model->decoder, first - start, stop - first,
+                                   worker->feed_hidden + (first - feed->begin) * width);
         worker->logits.count += rows * mirror->model->decoder.vocabulary;
         if (stop - start > worker->chunk) rmt_ort_binding_clear(&worker->binding); /* Its logits may be gigabytes. */
     }
@@ -75,9 +82,14 @@ static ramet_status run_feed(ort_worker *worker, rmt_feed *feed, ramet_error *er
 
 static ramet_status run(rmt_worker *handle, rmt_feed *feeds, size_t count, const float **logits, ramet_error *err) {
     ort_worker *worker = (ort_worker *)handle;
-    ramet_status status = RAMET_OK;
-    worker->logits.count = 0;
-    for (size_t i = 0; i < count && status == RAMET_OK; i++) status = run_feed(worker, &feeds[i], err);
+    size_t width = worker->mirror.model->decoder.hidden_width;
+    ramet_status status = rmt_vector_reserve(&worker->hidden, worker->chunk * width) ? RAMET_OK : rmt_fail_memory(err);
+    worker->logits.count = worker->hidden.count = 0;
+    for (size_t i = 0; i < count && status == RAMET_OK; i++) {
+        if (width) feeds[i].hidden = worker->feed_hidden = worker->hidden.items + worker->hidden.count;
+        worker->hidden.count += (feeds[i].end - feeds[i].begin) * width;
+        status = run_feed(worker, &feeds[i], err);
+    }
     if (status != RAMET_OK) rmt_ort_mirror_clear(&worker->mirror);
     *logits = status == RAMET_OK ? worker->logits.items : NULL;
     return status;
@@ -90,10 +102,10 @@ static void close_model(rmt_weights *handle) {
     rmt_free(handle);
 }
 
-static ramet_status open_model(rmt_package *package, const ramet_model_options *options, rmt_weights **out,
-                               rmt_backend_facts *facts, ramet_error *err) {
+static ramet_status open_model(rmt_package *package, const ramet_model_options *options, const rmt_taps *taps,
+                               rmt_weights **out, rmt_backend_facts *facts, ramet_error *err) {
     rmt_ort_model *model = rmt_calloc(1, sizeof *model);
-    ramet_status status = model ? rmt_ort_model_open(model, package, options, facts, err) : rmt_fail_memory(err);
+    ramet_status status = model ? rmt_ort_model_open(model, package, options, taps, facts, err) : rmt_fail_memory(err);
     if (status != RAMET_OK) close_model((rmt_weights *)model);
     *out = status == RAMET_OK ? (rmt_weights *)model : NULL;
     return status;
@@ -105,6 +117,7 @@ static void close_worker(rmt_worker *handle) {
     rmt_ort_mirror_clear(&worker->mirror);
     rmt_ort_binding_clear(&worker->binding);
     rmt_free(worker->logits.items);
+    rmt_free(worker->hidden.items);
     rmt_free(worker);
 }
 

@@ -73,22 +73,25 @@ static ramet_status bind_state(const graph_run *run, const rmt_ort_mirror *mirro
 
 static size_t output_rows(const graph_run *run) { return run->decoder->last_logits_only ? 1 : run->stop - run->start; }
 
-static ramet_status bind_logits(const graph_run *run) {
-    rmt_ort_port port = *run->decoder->logits;
-    size_t rows = output_rows(run), vocabulary = run->decoder->vocabulary;
-    port.shape[0] = 1, port.shape[1] = (int64_t)rows, port.shape[2] = (int64_t)vocabulary;
-    if (!rmt_vector_reserve(&run->binding->logits, rows * vocabulary * element_bytes(port.type)))
-        return rmt_fail(run->err, RAMET_ERR_MEMORY, "out of memory for the logits of %zu tokens", rows);
-    return bind(run, &run->binding->outputs, &port, run->binding->logits.items);
+static ramet_status bind_rows(const graph_run *run, const rmt_ort_port *declared, size_t rows, size_t width,
+                              rmt_bytes *memory) {
+    rmt_ort_port port = {declared->name, declared->type, 3, {1, (int64_t)rows, (int64_t)width}};
+    if (!rmt_vector_reserve(memory, rows * width * element_bytes(port.type)))
+        return rmt_fail(run->err, RAMET_ERR_MEMORY, "out of memory for the %s of %zu tokens", port.name, rows);
+    return bind(run, &run->binding->outputs, &port, memory->items);
 }
 
-static void read_logits(const graph_run *run, size_t rows, float *logits) {
-    rmt_dtype dtype = run->decoder->logits_dtype;
-    size_t count = rows * run->decoder->vocabulary, skipped = (output_rows(run) - rows) * run->decoder->vocabulary;
-    const char *from = run->binding->logits.items + skipped * rmt_dtype_size(dtype);
-    if (dtype == RMT_F32) memcpy(logits, from, count * sizeof *logits);
+static void read_floats(const rmt_bytes *memory, rmt_dtype dtype, size_t skipped, size_t count, float *out) {
+    const char *from = memory->items + skipped * rmt_dtype_size(dtype);
+    if (dtype == RMT_F32) memcpy(out, from, count * sizeof *out);
     else
-        for (size_t i = 0; i < count; i++) logits[i] = rmt_load_float(dtype, from, i);
+        for (size_t i = 0; i < count; i++) out[i] = rmt_load_float(dtype, from, i);
+}
+
+void rmt_ort_binding_hidden(const rmt_ort_binding *binding, const rmt_ort_decoder *decoder, size_t first, size_t count,
+                            float *rows) {
+    read_floats(&binding->hidden, decoder->logits_dtype, first * decoder->hidden_width, count * decoder->hidden_width,
+                rows);
 }
 
 /* ---- The run ---- */
@@ -97,7 +100,10 @@ static ramet_status bind_and_run(const graph_run *run, const rmt_ort_mirror *mir
     for (rmt_ort_role role = 0; role < RMT_ORT_ROLES; role++)
         if (run->decoder->inputs[role]) RMT_TRY(bind_integers(run, role, tokens));
     for (size_t i = 0; i < run->decoder->state_count; i++) RMT_TRY(bind_state(run, mirror, i));
-    RMT_TRY(bind_logits(run));
+    const rmt_ort_decoder *decoder = run->decoder;
+    RMT_TRY(bind_rows(run, decoder->logits, output_rows(run), decoder->vocabulary, &run->binding->logits));
+    if (decoder->hidden)
+        RMT_TRY(bind_rows(run, decoder->hidden, run->stop - run->start, decoder->hidden_width, &run->binding->hidden));
     const rmt_ort_arguments *inputs = &run->binding->inputs, *outputs = &run->binding->outputs;
     return rmt_ort_call(run->ort, run->err, Run, run->ort->session, NULL, inputs->names.items,
                         (const OrtValue *const *)inputs->values.items, inputs->values.count, outputs->names.items,
@@ -112,7 +118,10 @@ ramet_status rmt_ort_binding_run(rmt_ort_binding *binding, rmt_ort_mirror *mirro
     unbind(run.ort, &binding->outputs);
     RMT_TRY(status);
     rmt_ort_mirror_advance(mirror, feed, stop);
-    if (logit_rows) read_logits(&run, logit_rows, logits);
+    size_t width = run.decoder->vocabulary;
+    if (logit_rows)
+        read_floats(&binding->logits, run.decoder->logits_dtype, (output_rows(&run) - logit_rows) * width,
+                    logit_rows * width, logits);
     return RAMET_OK;
 }
 
@@ -123,5 +132,6 @@ void rmt_ort_binding_clear(rmt_ort_binding *binding) {
     rmt_free(binding->outputs.values.items);
     for (size_t role = 0; role < RMT_ORT_ROLES; role++) rmt_free(binding->integers[role].items);
     rmt_free(binding->logits.items);
+    rmt_free(binding->hidden.items);
     *binding = (rmt_ort_binding){0};
 }

@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     rmt_ort_arguments inputs, outputs;
     RMT_VECTOR(int64_t) integers[RMT_ORT_ROLES];
-    rmt_bytes logits;
+    rmt_bytes logits, hidden;
 } rmt_ort_binding;
 
 void rmt_ort_binding_clear(rmt_ort_binding *binding);
@@ -22,5 +22,9 @@ void rmt_ort_binding_clear(rmt_ort_binding *binding);
  * them. Clear the mirror if this fails. */
 ramet_status rmt_ort_binding_run(rmt_ort_binding *binding, rmt_ort_mirror *mirror, const rmt_feed *feed, size_t stop,
                                  size_t logit_rows, float *logits, ramet_error *err);
+
+/* Writes `count` of the last run's hidden rows, from its `first`. */
+void rmt_ort_binding_hidden(const rmt_ort_binding *binding, const rmt_ort_decoder *decoder, size_t first, size_t count,
+                            float *rows);
 
 #endif

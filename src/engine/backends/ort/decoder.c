@@ -115,6 +115,20 @@ static ramet_status read_logits(const reader *r, rmt_ort_decoder *decoder) {
     return read_float_type(r, port, &decoder->logits_dtype);
 }
 
+static ramet_status read_hidden(const reader *r, const rmt_taps *taps, rmt_ort_decoder *decoder) {
+    if (taps->kind == RMT_TAP_NONE) return RAMET_OK;
+    bool is_last = taps->kind == RMT_TAP_LAST;
+    const char *name = is_last ? "hidden_states" : "aux_hidden_states";
+    const rmt_ort_port *port = decoder->hidden = find_named(&r->outputs, r->output_names, name);
+    if (!port || port->rank != 3 || port->shape[2] <= 0 || port->shape[2] > MAX_DIMENSION ||
+        port->type != decoder->logits->type)
+        return rmt_fail(r->err, RAMET_ERR_UNSUPPORTED,
+                        "the draft head needs the output %s: export the model with %s, or use the native backend", name,
+                        is_last ? "include_hidden_states" : "aux_hidden_state_layers");
+    decoder->hidden_width = (size_t)port->shape[2];
+    return RAMET_OK;
+}
+
 static bool has_role(const rmt_ort_decoder *decoder, const rmt_ort_port *port) {
     for (size_t role = 0; role < RMT_ORT_ROLES; role++)
         if (decoder->inputs[role] == port) return true;
@@ -162,8 +176,8 @@ static ramet_status read_config(reader *r, const rmt_package *package, rmt_ort_d
                          &decoder->shares_buffer, r->err);
 }
 
-ramet_status rmt_ort_decoder_read(const rmt_ort *ort, const rmt_package *package, rmt_arena *arena,
-                                  rmt_ort_decoder *decoder, ramet_error *err) {
+ramet_status rmt_ort_decoder_read(const rmt_ort *ort, const rmt_package *package, const rmt_taps *taps,
+                                  rmt_arena *arena, rmt_ort_decoder *decoder, ramet_error *err) {
     reader r = {.err = err};
     ramet_status status = read_config(&r, package, decoder);
     RMT_TRY(rmt_within(err, status, "its %s", package->genai_config ? "genai_config.json" : "config.json"));
@@ -172,6 +186,7 @@ ramet_status rmt_ort_decoder_read(const rmt_ort *ort, const rmt_package *package
     if (!decoder->states) return rmt_fail_memory(err);
     RMT_TRY(read_roles(&r, decoder));
     RMT_TRY(read_logits(&r, decoder));
+    RMT_TRY(read_hidden(&r, taps, decoder));
     RMT_TRY(read_states(&r, decoder));
     if (!decoder->layers) decoder->layers = rmt_div_up(decoder->state_count, 2);
     return RAMET_OK;

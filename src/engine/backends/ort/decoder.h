@@ -4,7 +4,7 @@
 
 #include "base/dtype.h"
 #include "engine/backends/ort/ports.h"
-#include "formats/package.h"
+#include "formats/heads/head.h"
 
 typedef enum { RMT_ORT_TOKENS, RMT_ORT_MASK, RMT_ORT_POSITIONS, RMT_ORT_CACHE_BRANCH, RMT_ORT_ROLES } rmt_ort_role;
 
@@ -24,6 +24,8 @@ typedef struct {
     rmt_dtype logits_dtype;
     bool last_logits_only; /* The graph gives one row, however many tokens it took. */
     size_t vocabulary, layers;
+    const rmt_ort_port *hidden; /* The rows that a draft head reads, in the type of the logits; NULL without one. */
+    size_t hidden_width;
 
     rmt_ort_state *states;
     size_t state_count;
@@ -32,7 +34,7 @@ typedef struct {
 } rmt_ort_decoder;
 
 /* Fills a zeroed decoder, which then points into the arena. */
-ramet_status rmt_ort_decoder_read(const rmt_ort *ort, const rmt_package *package, rmt_arena *arena,
-                                  rmt_ort_decoder *decoder, ramet_error *err);
+ramet_status rmt_ort_decoder_read(const rmt_ort *ort, const rmt_package *package, const rmt_taps *taps,
+                                  rmt_arena *arena, rmt_ort_decoder *decoder, ramet_error *err);
 
 #endif

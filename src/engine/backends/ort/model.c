@@ -34,7 +34,7 @@ static ramet_status check_request(const rmt_package *package, const ramet_model_
 }
 
 ramet_status rmt_ort_model_open(rmt_ort_model *model, rmt_package *package, const ramet_model_options *options,
-                                rmt_backend_facts *facts, ramet_error *err) {
+                                const rmt_taps *taps, rmt_backend_facts *facts, ramet_error *err) {
     const char *provider = options->provider && strcmp(options->provider, "cpu") != 0 ? options->provider : NULL;
     RMT_TRY(check_request(package, options, err));
     RMT_TRY(rmt_ort_open(&model->ort, err));
@@ -43,7 +43,8 @@ ramet_status rmt_ort_model_open(rmt_ort_model *model, rmt_package *package, cons
     /* Each worker runs the graph on its own thread, and ONNX Runtime counts one of those in the size of its pool. */
     size_t threads = options->threads - rmt_min(options->threads, rmt_max(1, options->workers)) + 1;
     ramet_status status = rmt_ort_open_graph(&model->ort, package->path, provider, threads, err);
-    if (status == RAMET_OK) status = rmt_ort_decoder_read(&model->ort, package, &model->arena, &model->decoder, err);
+    if (status == RAMET_OK)
+        status = rmt_ort_decoder_read(&model->ort, package, taps, &model->arena, &model->decoder, err);
     RMT_TRY(rmt_within(err, status, "%s", package->path));
 
     /* A sliding layer's present has the shape of its past, whatever the config says. */
@@ -58,7 +59,7 @@ ramet_status rmt_ort_model_open(rmt_ort_model *model, rmt_package *package, cons
         .weight_bytes = model->survey.bytes,
         .weight_type = "stored",
         .identity = hash_text(model->ort.version, hash_text(provider ? provider : "cpu", model->survey.hash)),
-        .layout.full = model->kv,
+        .layout = {.full = model->kv, .hidden_width = model->decoder.hidden_width},
         .worker_keeps_state = !model->kv.heads,
         .kv_type_is_fixed = true,
         .concurrent = !provider,

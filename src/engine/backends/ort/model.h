@@ -16,7 +16,7 @@ typedef struct {
 
 /* Fills a zeroed model, which you close even if this fails. */
 ramet_status rmt_ort_model_open(rmt_ort_model *model, rmt_package *package, const ramet_model_options *options,
-                                rmt_backend_facts *facts, ramet_error *err);
+                                const rmt_taps *taps, rmt_backend_facts *facts, ramet_error *err);
 void rmt_ort_model_close(rmt_ort_model *model);
 
 #endif
