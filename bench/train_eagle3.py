@@ -25,8 +25,11 @@ sys.path.insert(0, str(RAMET.parent / "python"))
 import ramet
 
 ASKS = ["Explain {}.", "Write a short story about {}.", "List some facts about {}.", "Why should I learn about {}?"]
-TOPICS = """rivers volcanoes chess bread trains bees music sleep gardens computers history money weather whales painting
-bridges medicine football stars forests languages cooking islands electricity deserts libraries coffee clocks""".split()
+TOPICS = [
+    *("rivers", "volcanoes", "chess", "bread", "trains", "bees", "music", "sleep", "gardens", "computers", "history"),
+    *("money", "weather", "whales", "painting", "bridges", "medicine", "football", "stars", "forests", "languages"),
+    *("cooking", "islands", "electricity", "deserts", "libraries", "coffee", "clocks"),
+]
 HELD_OUT = ["glaciers", "bicycles"]
 ANSWER, WIDTH = 96, 3
 
