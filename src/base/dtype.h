@@ -4,6 +4,7 @@
 
 #include "ramet/tensor/dtype.h"
 
+#include <math.h>
 #include <string.h>
 
 typedef ramet_dtype rmt_dtype;
