@@ -45,6 +45,7 @@ def test_only_the_policy_can_make_a_position(argument, complaint):
 # An op uses the exec that it was given. These are the only functions in the library that name a way to get another.
 MAY_OPEN_AN_EXEC = {
     "src/tensor/core/exec.c": {"ramet_exec_create", "ramet_exec_enter"},  # Their definitions.
+    "src/formats/onnx/traced/probes.c": {"open_exec"},  # An import has no caller with one.
     "python/ramet/tensor/_exec.py": {
         "_exec_create",  # The two declarations.
         "_exec_enter",
