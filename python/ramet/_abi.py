@@ -52,6 +52,7 @@ class ramet_model_options(Structure):
         *_each(c_char_p, "weights backend device provider isa"),
         ("progress", ramet_progress_fn),
         ("progress_user", c_void_p),
+        ("draft", c_char_p),
     )
 
 
@@ -83,11 +84,17 @@ class ramet_embed_options(Structure):
         *_each(c_char_p, "pooling prompt_name prompt"),
         ("progress", ramet_progress_fn),
         ("progress_user", c_void_p),
+        ("draft", c_char_p),
     )
 
 
 class ramet_engine_options(Structure):
-    _fields_ = (*_each(c_uint32, "struct_size threads workers chunk"), ("kv_memory", c_uint64), ("kv", c_char_p))
+    _fields_ = (
+        *_each(c_uint32, "struct_size threads workers chunk"),
+        ("kv_memory", c_uint64),
+        ("kv", c_char_p),
+        *_each(c_uint32, "draft_tokens reserved"),
+    )
 
 
 class ramet_engine_stats(Structure):

@@ -98,6 +98,7 @@ class Engine(Resource):
         kv: str | None = None,
         kv_memory: int | str | None = None,
         chunk: int | None = None,
+        draft_tokens: int | None = None,
         **options: Unpack[ModelOptions],
     ) -> None:
         settings = _abi.ramet_engine_options(
@@ -107,6 +108,7 @@ class Engine(Resource):
             chunk=integer("chunk", chunk or 0, 2**32),
             kv_memory=integer("kv_memory", _bytes(kv_memory or 0), 2**64),
             kv=c_string("kv", kv),
+            draft_tokens=integer("draft_tokens", draft_tokens or 0, 2**32),
         )
         if isinstance(model, Model):
             for name in options.keys() - {"threads", "workers"}:

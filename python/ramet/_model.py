@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from ctypes import byref, c_void_p, sizeof
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import TypedDict, Unpack
 
 from . import _abi
@@ -26,6 +27,7 @@ class ModelOptions(TypedDict, total=False):
     threads: int | None
     workers: int | None
     context: int | None
+    draft: PathLike | None
     progress: Callable[[float], object] | None
     """Told how far the loading is, from 0 to 1. Returning False cancels it."""
 
@@ -70,6 +72,8 @@ def _c_options(options: ModelOptions) -> _abi.ramet_model_options:
             raise TypeError(f"unknown option {name!r}")
         if name in ("threads", "workers", "context"):
             setattr(result, name, integer(name, value or 0, 2**32))
+        elif name == "draft":
+            result.draft = None if value is None else c_path(value)
         elif name != "progress":
             setattr(result, name, c_string(name, value))
     return result
@@ -90,7 +94,9 @@ class Model(Resource):
             return Handle(pointer, lib.ramet_model_close)
 
         progress, pull = options.get("progress"), ["pull", "--backend", options.get("backend") or "native"]
-        self._held = open_or_download(model, lambda: Task(load, cancel=lambda: None).run(progress), pull)
+        draft = options.get("draft") or ""
+        run = partial(open_or_download, draft, lambda: Task(load, cancel=lambda: None).run(progress), ["pull"])
+        self._held = open_or_download(model, run, pull)
         self.info = _describe(self._handle)
 
     @property

@@ -100,7 +100,9 @@ ramet_status conversation_turn(ramet_session session, const ramet_messages *mess
 }
 
 char *conversation_figures(const ramet_result *result) {
-    return format("prompt: %zu tokens (%zu cached) in %.2f s\nanswer: %zu tokens at %.1f/s (%s); seed %" PRId64,
+    SCOPED(heap) char *guesses = format("; %zu of %zu guesses kept", result->accepted_tokens, result->proposed_tokens);
+    return format("prompt: %zu tokens (%zu cached) in %.2f s\nanswer: %zu tokens at %.1f/s (%s)%s; seed %" PRId64,
                   result->prompt_tokens, result->cached_tokens, result->prefill_seconds, result->token_count,
-                  result->decode_tokens_per_second, result->finish_reason, result->seed);
+                  result->decode_tokens_per_second, result->finish_reason, result->proposed_tokens ? guesses : "",
+                  result->seed);
 }

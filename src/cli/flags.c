@@ -142,6 +142,10 @@ static const flag flags[] = {
     {"--kv", "f16|f32|q8", FLAGS_LOADING, CHOICE, FIELD(engine.kv), "the type of the KV cache (f16)", NO_RANGE},
     {"--kv-memory", "SIZE", FLAGS_LOADING, BYTES, FIELD(engine.kv_memory),
      "its budget, such as 512M or 2G (a share of RAM)", NO_RANGE},
+    {"--draft", "MODEL|lookup|mtp", FLAGS_LOADING, TEXT, FIELD(loading.draft),
+     "what guesses tokens, to save time (nothing)", NO_RANGE},
+    {"--draft-tokens", "N", FLAGS_LOADING, INTEGER, FIELD(engine.draft_tokens),
+     "how many in each step (as many as pay)", FROM(1)},
     {"--isa", "NAME", FLAGS_LOADING, TEXT, FIELD(loading.isa), "scalar, avx2, avx512 or neon (the best here)",
      NO_RANGE},
 };

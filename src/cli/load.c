@@ -8,12 +8,20 @@ fetch_need weights_needed(const command_line *line) {
     return line->loading.backend && strcmp(line->loading.backend, "ort") == 0 ? FETCH_ONNX : FETCH_WEIGHTS;
 }
 
+static ramet_status fetch_draft(const char *draft, char **path, ramet_error *err) {
+    if (!draft || strcmp(draft, "lookup") == 0 || strcmp(draft, "mtp") == 0) return RAMET_OK;
+    return fetch_missing(draft, FETCH_ADDITION, path, err);
+}
+
 ramet_status load_model_for(load_purpose purpose, const command_line *line, loaded_model *loaded, ramet_error *err) {
     SCOPED(heap) char *path = NULL;
     TRY(fetch_missing(line->model, weights_needed(line), &path, err));
+    SCOPED(heap) char *draft = NULL;
+    TRY(fetch_draft(line->loading.draft, &draft, err));
 
     SCOPED(progress) progress_bar bar = {.label = "loading"};
     ramet_model_options options = line->loading;
+    if (draft) options.draft = draft;
     options.workers = line->engine.workers;
     options.progress = progress_update;
     options.progress_user = &bar;

@@ -60,6 +60,8 @@ static void print_json(const ramet_result *result) {
     report_text(report, "finish_reason", result->finish_reason);
     report_count(report, "prompt_tokens", result->prompt_tokens);
     report_count(report, "cached_tokens", result->cached_tokens);
+    report_count(report, "proposed_tokens", result->proposed_tokens);
+    report_count(report, "accepted_tokens", result->accepted_tokens);
     report_count(report, "seed", (uint64_t)result->seed);
     report_real(report, "prefill_seconds", result->prefill_seconds);
     report_real(report, "decode_tokens_per_second", result->decode_tokens_per_second);

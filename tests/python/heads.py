@@ -2,7 +2,9 @@
 
 import functools
 import json
+import runpy
 import shutil
+from pathlib import Path
 
 import families
 import models
@@ -37,12 +39,12 @@ def llama():
 @functools.cache
 def torch_eagle(layout):
     import torch
-    from eagle3 import Eagle3
 
     config = torch_model(llama()).config
     tokens = torch.tensor([token for token in range(config.vocab_size) if token % 7 != 4])
+    kind = runpy.run_path(str(Path(__file__).parents[2] / "bench/eagle3.py"))["Eagle3"]
     is_speculators = layout == "speculators"
-    return randomize(Eagle3(config, tokens, [5, 1, 3] if is_speculators else [2, 3, 4], is_speculators), 1)
+    return randomize(kind(config, tokens, [5, 1, 3] if is_speculators else [2, 3, 4], is_speculators), 1)
 
 
 def make_eagle(folder, layout, _model):

@@ -251,7 +251,7 @@ ramet_status rmt_onnx_import_between(rmt_package *package, rmt_graph *graph, con
         rmt_onnx_prober_init(&im.prober, has_other_inputs(&im), package->context);
     }
     for (; outputs->name && status == RAMET_OK; outputs++)
-        status = import_rows(&im, outputs->name, &outputs->rows, graph->err);
+        if (find(&im, outputs->name)) status = import_rows(&im, outputs->name, &outputs->rows, graph->err);
     close_importer(&im);
     return rmt_within(graph->err, status, "%s", package->path);
 }
