@@ -47,7 +47,7 @@ static bool is_key(const char *text) {
 
 static char *trim(char *line) {
     line += strspn(line, " \t");
-    for (size_t size = strlen(line); size && strchr(" \t\r", line[size - 1]);) line[--size] = '\0';
+    for (size_t size = strlen(line); size && strchr(" \t", line[size - 1]);) line[--size] = '\0';
     return line;
 }
 
@@ -56,9 +56,10 @@ static ramet_status read_key_file(const char *path, tenant_list *tenants, ramet_
     TRY(text_read(path, &text, err));
     if (strlen(text.bytes) != text.size)
         return fail(err, RAMET_ERR_FORMAT, "%s: has a NUL byte; save it as UTF-8", path);
+    text_unify_line_ends(&text);
     size_t keys = 0, number = 1;
     for (char *rest = text.bytes; rest; number++) {
-        const char *key = trim(strsep(&rest, "\n"));
+        const char *key = trim(strsep(&rest, "\n\r"));
         if (!*key || *key == '#') continue;
         if (!is_key(key)) return fail(err, RAMET_ERR_FORMAT, "%s, line %zu: %s", path, number, KEY_RULE);
         add_tenant(tenants, key);

@@ -52,7 +52,7 @@ def test_sixteen_requests_that_preempt_each_other_say_what_they_say_alone(build,
 
 
 def test_a_waiting_request_shows_in_the_metrics_and_frees_its_place_when_it_leaves(build, long_model):
-    with Server(build, long_model, "--kv-memory", "64M") as server:  # 131,072 tokens.
+    with Server(build, long_model, "--kv-memory", "64M") as server:  # For one of these prompts, and not for two.
         running = server.begin("POST", COMPLETIONS, ENDLESS | {"prompt": "~" * 100_000})
         server.await_running(1)
         waiting = server.begin("POST", COMPLETIONS, ENDLESS | {"prompt": "!" * 100_000})
@@ -60,7 +60,7 @@ def test_a_waiting_request_shows_in_the_metrics_and_frees_its_place_when_it_leav
         assert 0 < server.metric("vllm:kv_cache_usage_perc") <= 1
         waiting.close()
         wait_until(lambda: server.metric("vllm:num_requests_waiting") == 0)
-        too_long = server.post(COMPLETIONS, {"prompt": "~" * 140_000, "stream": True}, status=400)
+        too_long = server.post(COMPLETIONS, {"prompt": "~" * 250_000, "stream": True}, status=400)
         assert too_long.error["code"] == "context_length_exceeded"
         running.close()
 

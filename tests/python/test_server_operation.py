@@ -26,7 +26,7 @@ def server(build, long_model):
 @pytest.fixture(scope="module")
 def keyed(build, long_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("keyed")
-    (folder / "clés d'accès.txt").write_text("\ufeffann-key \r\n\r\n# Who pays\r\n\tbob-key\r\nann-key")
+    (folder / "clés d'accès.txt").write_text("\ufeffann-key \r\n\r\n# Who pays\r\tbob-key\r\nann-key")
     flags = ["--api-key-file", folder / "clés d'accès.txt", "--session-dir", folder, "--max-requests", 4]
     with Server(build, long_model, *flags, key="ann-key") as running:
         yield running
