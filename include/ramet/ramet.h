@@ -2,6 +2,7 @@
 #ifndef RAMET_H
 #define RAMET_H
 
+#include "ramet/adapter.h"
 #include "ramet/choice.h"
 #include "ramet/embed.h"
 #include "ramet/generate.h"

@@ -7,7 +7,7 @@
 #ifndef RAMET_SESSION_H
 #define RAMET_SESSION_H
 
-#include "ramet/model.h"
+#include "ramet/adapter.h"
 
 /* ---- Engines ---- */
 
@@ -65,11 +65,12 @@ typedef struct {
 
 typedef struct {
     uint32_t struct_size;
-    uint32_t reserved; /* 0. */
-    uint64_t salt;     /* Sessions share cached prefixes only if their salts are equal. Forks inherit it. */
+    uint32_t reserved;      /* 0. */
+    uint64_t salt;          /* Sessions share cached prefixes only if their salts are equal. Forks inherit it. */
+    ramet_adapter *adapter; /* Of the engine's model, or NULL. The session takes a reference, and forks inherit it. */
 } ramet_session_options;
 #define RAMET_SESSION_OPTIONS_INIT                                                                                     \
-    { sizeof(ramet_session_options), 0, 0 }
+    { sizeof(ramet_session_options), 0, 0, NULL }
 
 /* Makes an empty session, which you close. `options` may be NULL. */
 RAMET_API ramet_status ramet_session_create(ramet_engine *engine, const ramet_session_options *options,
@@ -112,7 +113,7 @@ RAMET_API ramet_status ramet_session_restore(ramet_session session, ramet_checkp
 /* Anything from no tokens to all of them may go; beyond that is RAMET_ERR_RANGE. */
 RAMET_API ramet_status ramet_session_rewind_by(ramet_session session, size_t count, ramet_error *err);
 RAMET_API ramet_status ramet_session_rewind_to(ramet_session session, size_t position, ramet_error *err);
-/* Drops the tokens and the messages. The id, the salt and the metadata stay. */
+/* Drops the tokens and the messages. The id, the options and the metadata stay. */
 RAMET_API ramet_status ramet_session_reset(ramet_session session, ramet_error *err);
 
 #define RAMET_AT_END SIZE_MAX
@@ -128,8 +129,9 @@ enum {
 /* Replaces `path` atomically: after a crash it holds the old session or the new one. */
 RAMET_API ramet_status ramet_session_save(ramet_session session, const char *path, uint32_t flags, ramet_error *err);
 
-/* Makes a session, which you close, from a file. Its KV is used if the same weights, backend, KV type and arithmetic
- * computed it; otherwise the tokens are replayed when they are first needed. Another tokenizer is an error. */
+/* Makes a session, which you close, from a file. Its KV is used if the same weights, adapter, backend, KV type and
+ * arithmetic computed it; otherwise the tokens are replayed when they are first needed. Another tokenizer is an error.
+ */
 RAMET_API ramet_status ramet_session_load(ramet_engine *engine, const char *path, uint32_t flags,
                                           const ramet_session_options *options, ramet_session *out, ramet_error *err);
 

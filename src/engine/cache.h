@@ -35,11 +35,12 @@ typedef struct rmt_block {
 /* All that decides a page's KV, besides the model and the tokens, and who may know that it exists. */
 typedef struct {
     uint64_t salt;
+    uint64_t adapter; /* Its identity; 0 for none. */
     bool is_long;
 } rmt_page_key;
 
 static inline bool rmt_page_keys_equal(rmt_page_key a, rmt_page_key b) {
-    return a.salt == b.salt && a.is_long == b.is_long;
+    return a.salt == b.salt && a.adapter == b.adapter && a.is_long == b.is_long;
 }
 
 struct rmt_page {

@@ -2,6 +2,7 @@
 #ifndef RMT_ENGINE_ENGINE_H
 #define RMT_ENGINE_ENGINE_H
 
+#include "engine/adapters/adapter.h"
 #include "engine/cache.h"
 #include "engine/conversation.h"
 #include "engine/model.h"
@@ -11,6 +12,7 @@
 
 typedef struct {
     uint64_t id, salt;
+    ramet_adapter *adapter; /* NULL for none. It has a reference once the session is added. */
     rmt_conversation conversation;
     rmt_page_table pages;
     bool busy; /* A turn is running. It works on a conversation of its own, and puts that here when it succeeds. */

@@ -72,6 +72,16 @@ static void free_contents(ramet_engine *engine, rmt_session *session) {
     rmt_table_free(&engine->cache, &session->pages);
 }
 
+ramet_status rmt_session_contents(const ramet_engine *engine, const ramet_session_options *options, rmt_session *out,
+                                  ramet_error *err) {
+    ramet_session_options given = RAMET_SESSION_OPTIONS_INIT;
+    RMT_TRY(rmt_options_copy(&given, sizeof given, options, err));
+    if (given.adapter && given.adapter->model != engine->model)
+        return rmt_fail(err, RAMET_ERR_ARGUMENT, "the adapter was opened for another model than the engine's");
+    *out = (rmt_session){.salt = given.salt, .adapter = given.adapter};
+    return RAMET_OK;
+}
+
 ramet_status rmt_session_add(ramet_engine *engine, rmt_session *contents, ramet_session *out, ramet_error *err) {
     rmt_session *session = rmt_copy(contents, 1, sizeof *contents);
     if (!session || !rmt_vector_push(&engine->sessions, session)) {
@@ -81,6 +91,7 @@ ramet_status rmt_session_add(ramet_engine *engine, rmt_session *contents, ramet_
     }
     session->id = ++engine->last_id;
     engine->references++;
+    if (session->adapter) session->adapter->references++;
     *out = (ramet_session){engine, session->id};
     return RAMET_OK;
 }
@@ -92,8 +103,9 @@ ramet_status ramet_session_close(ramet_session session, ramet_error *err) {
     rmt_session **entry = entry_of(engine, session.id), **end = engine->sessions.items + --engine->sessions.count;
     for (; entry < end; entry++) entry[0] = entry[1];
     free_contents(engine, found);
-    rmt_free(found);
     rmt_engine_unlock(engine);
+    ramet_adapter_close(found->adapter);
+    rmt_free(found);
     ramet_engine_close(engine);
     return RAMET_OK;
 }
@@ -137,7 +149,7 @@ static ramet_status fork_locked(ramet_engine *engine, const rmt_session *parent,
     if (!locate(&parent->conversation, at == RAMET_AT_END ? length : at, &position))
         return rmt_fail(err, RAMET_ERR_RANGE, "cannot fork session %" PRIu64 " at token %zu; current length is %zu",
                         parent->id, at, length);
-    rmt_session child = {.salt = parent->salt};
+    rmt_session child = {.salt = parent->salt, .adapter = parent->adapter};
     if (!rmt_table_share(&engine->cache, &parent->pages, &position, &child.pages)) return rmt_fail_memory(err);
     child.conversation = rmt_conversation_share(&parent->conversation);
     rmt_conversation_cut(&child.conversation, &position);

@@ -14,13 +14,19 @@ ramet_status rmt_session_lock(ramet_session handle, rmt_access access, rmt_sessi
 /* Gives a session's conversation as it is now, which the caller frees. */
 ramet_status rmt_session_snapshot(ramet_session handle, rmt_conversation *out, ramet_error *err);
 
+/* Gives the empty contents that a caller's options ask for. */
+ramet_status rmt_session_contents(const ramet_engine *engine, const ramet_session_options *options, rmt_session *out,
+                                  ramet_error *err);
+
 /* Under the lock: makes a session of `contents`, or frees them if there is no memory for one. */
 ramet_status rmt_session_add(ramet_engine *engine, rmt_session *contents, ramet_session *out, ramet_error *err);
 
 /* The key of the pages of a session's first `length` tokens. */
 static inline rmt_page_key rmt_session_key(const ramet_engine *engine, const rmt_session *session, size_t length) {
     size_t long_after = engine->cache.layout.long_after;
-    return (rmt_page_key){.salt = session->salt, .is_long = long_after && length > long_after};
+    return (rmt_page_key){.salt = session->salt,
+                          .adapter = session->adapter ? session->adapter->adaptation.identity : 0,
+                          .is_long = long_after && length > long_after};
 }
 
 /* Makes checked `ids` the tokens of a conversation, which keeps the messages within their common prefix. A failure may

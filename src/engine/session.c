@@ -6,10 +6,10 @@ ramet_status ramet_session_create(ramet_engine *engine, const ramet_session_opti
     RMT_REQUIRE(out, err);
     *out = (ramet_session){0};
     RMT_REQUIRE(engine, err);
-    ramet_session_options given = RAMET_SESSION_OPTIONS_INIT;
-    RMT_TRY(rmt_options_copy(&given, sizeof given, options, err));
+    rmt_session contents;
+    RMT_TRY(rmt_session_contents(engine, options, &contents, err));
     rmt_engine_lock(engine);
-    ramet_status status = rmt_session_add(engine, &(rmt_session){.salt = given.salt}, out, err);
+    ramet_status status = rmt_session_add(engine, &contents, out, err);
     rmt_engine_unlock(engine);
     return status;
 }

@@ -115,11 +115,10 @@ ramet_status ramet_session_load(ramet_engine *engine, const char *path, uint32_t
     *out = (ramet_session){0};
     RMT_REQUIRE(engine, err);
     RMT_REQUIRE(path, err);
-    ramet_session_options given = RAMET_SESSION_OPTIONS_INIT;
-    RMT_TRY(rmt_options_copy(&given, sizeof given, options, err));
+    rmt_session contents;
+    RMT_TRY(rmt_session_contents(engine, options, &contents, err));
     rmt_file file;
     RMT_TRY(rmt_file_map(path, &file, err));
-    rmt_session contents = {.salt = given.salt};
     ramet_status status = read_file(engine, &file, flags, &contents, err);
     rmt_file_close(&file);
     if (status != RAMET_OK) {

@@ -15,6 +15,7 @@ static uint64_t identity_of(const ramet_engine *engine, rmt_page_key key) {
                         XXH3_64bits(RMT_VERSION, sizeof RMT_VERSION),
                         cache->layout.full.dtype,
                         cache->page_bytes,
+                        key.adapter,
                         key.is_long};
     return XXH3_64bits(facts, sizeof facts);
 }

@@ -44,13 +44,15 @@ static rmt_feed feed_for(const rmt_cache *cache, const rmt_goal *goal, size_t ro
         end = goal->anchor + 1;
         settled = goal->anchor;
     }
+    const ramet_adapter *adapter = goal->turn.session->adapter;
     return (rmt_feed){.tokens = goal->tokens,
                       .begin = claim->next,
                       .end = end,
                       .settled = settled,
                       .logit_rows = end - rmt_min(end, goal->scored),
                       .salt = claim->key.salt,
-                      .is_long = claim->key.is_long};
+                      .is_long = claim->key.is_long,
+                      .adaptation = adapter ? &adapter->adaptation : NULL};
 }
 
 static void add_feed(plan *p, rmt_goal *goal, size_t rows) {

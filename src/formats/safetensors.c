@@ -128,29 +128,30 @@ static shape_text spell(const size_t *shape, size_t rank) {
 
 /* A matrix may spread its rows over several axes, as stacked experts and depthwise convolutions do. `inner` is the axes
  * of one row. */
-static ramet_status check_shape(const tensor *found, size_t rows, const size_t *inner, size_t inner_rank,
-                                size_t item_size, ramet_error *err) {
+static ramet_status check_shape(const rmt_safetensors *checkpoint, const tensor *found, size_t rows,
+                                const size_t *inner, size_t inner_rank, size_t item_size, ramet_error *err) {
     size_t outer_rank = found->rank - rmt_min(inner_rank, found->rank), size = 1;
     bool fits = found->rank >= inner_rank && !outer_rank == !rows;
     for (size_t i = 0; i < outer_rank; i++) fits = fits && rmt_mul(size, found->shape[i], &size);
     if (!fits || size != rmt_max(rows, 1) || memcmp(found->shape + outer_rank, inner, inner_rank * sizeof *inner) != 0)
-        return rmt_fail(err, RAMET_ERR_FORMAT, "its shape is [%s], but config.json makes it [%s%s%s]",
-                        spell(found->shape, found->rank).text, spell(&rows, rows != 0).text, rows ? ", " : "",
-                        spell(inner, inner_rank).text);
+        return rmt_fail(err, RAMET_ERR_FORMAT, "its shape is [%s], but %s makes it [%s%s%s]",
+                        spell(found->shape, found->rank).text, checkpoint->shaped_by, spell(&rows, rows != 0).text,
+                        rows ? ", " : "", spell(inner, inner_rank).text);
     for (size_t i = 0; i < inner_rank; i++) fits = fits && rmt_mul(size, inner[i], &size);
     if (!fits || !rmt_mul(size, item_size, &size) || size != found->size)
         return rmt_fail(err, RAMET_ERR_FORMAT, "its %zu bytes do not fit its shape and type", found->size);
     return RAMET_OK;
 }
 
-static ramet_status describe(const tensor *found, size_t rows, size_t depth, rmt_stored *out, ramet_error *err) {
+static ramet_status describe(const rmt_safetensors *checkpoint, const tensor *found, size_t rows, size_t depth,
+                             rmt_stored *out, ramet_error *err) {
     static const char *const floats[] = {[RMT_F32] = "F32", [RMT_F16] = "F16", [RMT_BF16] = "BF16"};
     size_t dtype = 0;
     while (dtype < RMT_COUNT(floats) && strcmp(found->dtype, floats[dtype]) != 0) dtype++;
     if (dtype == RMT_COUNT(floats))
         return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "type %.20s is not supported; BF16, F16 and F32 are", found->dtype);
     *out = (rmt_stored){.rows = rmt_max(rows, 1), .depth = depth, .data = found->data, .dtype = (rmt_dtype)dtype};
-    return check_shape(found, rows, &depth, 1, rmt_dtype_size(out->dtype), err);
+    return check_shape(checkpoint, found, rows, &depth, 1, rmt_dtype_size(out->dtype), err);
 }
 
 /* MXFP4 weights are the bytes NAME_blocks, which are [rows, blocks, 16], and NAME_scales. */
@@ -164,8 +165,8 @@ static ramet_status describe_blocks(const rmt_safetensors *checkpoint, const ten
         return rmt_fail(err, RAMET_ERR_FORMAT, "rows of %zu are not whole blocks of %zu", depth, out->block);
     out->scales = scales->data;
     size_t row[] = {depth / out->block, out->block / 2};
-    RMT_TRY(check_shape(blocks, rows, row, 2, 1, err));
-    ramet_status status = check_shape(scales, rows, row, 1, 1, err);
+    RMT_TRY(check_shape(checkpoint, blocks, rows, row, 2, 1, err));
+    ramet_status status = check_shape(checkpoint, scales, rows, row, 1, 1, err);
     return rmt_within(err, status, "tensor '%s'", name);
 }
 
@@ -176,7 +177,7 @@ static ramet_status get(const rmt_tensors *tensors, const char *name, size_t row
     if (!found) return rmt_fail(err, RAMET_ERR_FORMAT, "%s: tensor '%s' is missing", checkpoint->path, name);
     ramet_status status = rmt_path_ends_with(name, "_blocks")
                               ? describe_blocks(checkpoint, found, rows, depth, out, err)
-                              : describe(found, rows, depth, out, err);
+                              : describe(checkpoint, found, rows, depth, out, err);
     return rmt_within(err, status, "%s: tensor '%s'", found->path, name);
 }
 
@@ -196,7 +197,7 @@ ramet_status rmt_safetensors_integers(const rmt_safetensors *checkpoint, const c
 }
 
 ramet_status rmt_safetensors_open(rmt_package *package, rmt_safetensors *out, ramet_error *err) {
-    *out = (rmt_safetensors){.access = {.has = has, .get = get}, .path = package->path};
+    *out = (rmt_safetensors){.access = {.has = has, .get = get}, .path = package->path, .shaped_by = "config.json"};
     RMT_TRY(map_files(package, err));
     for (size_t i = 0; i < package->files.count; i++) {
         const rmt_file *file = &package->files.items[i];
@@ -210,6 +211,10 @@ ramet_status rmt_safetensors_open(rmt_package *package, rmt_safetensors *out, ra
         if (compare_names(&tensors[i - 1], &tensors[i]) == 0)
             return rmt_fail(err, RAMET_ERR_FORMAT, "%s: tensor '%.200s' is in two shards", out->path, tensors[i].name);
     return RAMET_OK;
+}
+
+const char *rmt_safetensors_name(const rmt_safetensors *checkpoint, size_t index) {
+    return checkpoint->tensors.items[index].name;
 }
 
 void rmt_safetensors_close(rmt_safetensors *checkpoint) {

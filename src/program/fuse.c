@@ -12,6 +12,7 @@ static bool is_plain_product(const rmt_node *node) {
 static bool join(rmt_packed *joint, const rmt_node *product) {
     const rmt_packed *next = matrix_of(product);
     if (joint->part_count == RMT_MAX_PARTS || !rmt_layout_merge(&joint->layout, &next->layout)) return false;
+    joint->origins[joint->part_count] = next->origins[0];
     joint->parts[joint->part_count++] = next->parts[0];
     joint->columns += joint->gated ? 0 : next->columns;
     return true;
@@ -56,7 +57,8 @@ static void narrow_product(rmt_graph *graph, rmt_node *slice) {
     const rmt_node *constant = rmt_emit(graph, RMT_OP_CONSTANT, .attributes.stored = rows);
     if (!constant) return;
     matrix.parts[0] = &constant->attributes.stored;
-    matrix.columns = rows.rows;
+    matrix.columns = matrix.origins[0].rows = rows.rows;
+    matrix.origins[0].first += slice->attributes.slice.start;
     rmt_node_become(slice, product_with(graph, whole->inputs[0], &matrix));
 }
 

@@ -30,7 +30,12 @@ ramet_status rmt_pass_keep_wanted_rows(rmt_graph *graph) {
 
 static rmt_node *packed_form(rmt_graph *graph, const rmt_node *constant, unsigned bits) {
     const rmt_stored *stored = &constant->attributes.stored;
-    rmt_packed packed = {{stored}, 1, stored->rows, 1, .layout = rmt_layout_for(stored, bits)};
+    rmt_packed packed = {{stored},
+                         1,
+                         stored->rows,
+                         1,
+                         .layout = rmt_layout_for(stored, bits),
+                         .origins = {{constant->name, 0, stored->rows, stored->rows}}};
     return rmt_emit(graph, RMT_OP_PACKED, .attributes.packed = packed);
 }
 

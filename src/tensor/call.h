@@ -13,6 +13,8 @@ typedef struct {
 
 static inline void *rmt_row(rmt_operand operand, size_t row) { return operand.data + row * operand.stride; }
 
+typedef struct rmt_adaptation rmt_adaptation;
+
 /* A ragged batch is the new rows of several sequences, one sequence after another. Only attention and recurrent layers
  * tell them apart. */
 typedef struct {
@@ -29,12 +31,16 @@ typedef struct {
     size_t settled;
 
     rmt_operand given; /* Float rows from the caller, one for each of its own, if the program takes any. */
+
+    const rmt_adaptation *adaptation; /* Of the products, for its rows. May be NULL. */
+    size_t wanted;                    /* How many of the wanted rows are its own. Only adaptations need it. */
 } rmt_sequence;
 
 typedef struct {
     const rmt_sequence *sequences;
     size_t count;
     rmt_memory_layout layout;
+    bool is_adapted; /* Some sequence has an adaptation. */
 } rmt_batch;
 
 /* Bounds on every call that will be made, from which memory is planned. */
@@ -85,7 +91,7 @@ rmt_op_kernel rmt_run_add, rmt_run_mul, rmt_run_sigmoid, rmt_run_scale, rmt_run_
     rmt_run_quantize, rmt_run_packed_gather, rmt_run_packed_linear;
 
 typedef size_t rmt_scratch_rule(const rmt_node *node, const rmt_limits *limits);
-rmt_scratch_rule rmt_scratch_norm, rmt_scratch_attention;
+rmt_scratch_rule rmt_scratch_norm, rmt_scratch_attention, rmt_scratch_low_rank;
 
 /* cap * tanh(x / cap). `out` may be `x`. */
 void rmt_soft_cap(const rmt_kernels *kernels, float *out, const float *x, float cap, size_t n);

@@ -189,4 +189,4 @@ RMT_DEFINE_OP(RMT_OP_TAKE_ROWS, "take_rows", 2, 2, .ragged = {rmt_shape_take_row
 RMT_DEFINE_OP(RMT_OP_QUANTIZE, "quantize", 1, 1, .ragged = {rmt_shape_quantize, rmt_run_quantize, .key = quantize_key});
 RMT_DEFINE_OP(RMT_OP_PACKED_GATHER, "packed_gather", 2, 2, .ragged = {rmt_shape_gather, rmt_run_packed_gather});
 RMT_DEFINE_OP(RMT_OP_PACKED_LINEAR, "packed_linear", 2, 4,
-              .ragged = {rmt_shape_packed_linear, rmt_run_packed_linear, .key = product_key});
+              .ragged = {rmt_shape_packed_linear, rmt_run_packed_linear, rmt_scratch_low_rank, .key = product_key});

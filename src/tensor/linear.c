@@ -1,6 +1,6 @@
 /* The kernel of packed_linear. A task multiplies a band of rows by one panel, and finishes those outputs while they are
  * in the nearest cache. No task shares an output with another, so the division of work cannot change a bit. */
-#include "tensor/call.h"
+#include "tensor/low_rank.h"
 
 /* For a walk down a few columns of f32 rows, which lie too far apart for the processor to see them coming. */
 static inline __attribute__((always_inline)) void prefetch_ahead(const rmt_call *call, rmt_operand operand, size_t row,
@@ -22,6 +22,7 @@ static void run_task(const void *context, size_t index, size_t thread) {
     _Alignas(64) float tile[RMT_BAND * RMT_PANEL];
     rmt_multiply_panel(call->kernels, matrix, index % panels, rmt_row(call->inputs[0], first_row),
                        call->inputs[0].stride, count, tile);
+    if (call->batch->is_adapted) rmt_expand_rows(call, index % panels, first_row, count, tile);
 
     rmt_activation activation = call->node->attributes.product.activation;
     bool activated_last = call->node->attributes.product.is_activated && !matrix->gated;
@@ -41,5 +42,6 @@ static void run_task(const void *context, size_t index, size_t thread) {
 
 void rmt_run_packed_linear(const rmt_call *call) {
     size_t panels = rmt_packed_panels(&call->node->inputs[1]->attributes.packed);
+    if (call->batch->is_adapted) rmt_shrink_rows(call);
     rmt_pool_for(call->pool, rmt_div_up(call->rows, RMT_BAND) * panels, run_task, call);
 }

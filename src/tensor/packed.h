@@ -7,6 +7,12 @@
 
 enum { RMT_MAX_PARTS = 3, RMT_BAND = 128 /* The most rows that meet a panel at once. */ };
 
+/* Which rows of which of a checkpoint's tensors a constant is. */
+typedef struct {
+    const char *name; /* NULL if the file does not tell. */
+    size_t first, rows, all_rows;
+} rmt_origin;
+
 /* Constants side by side as the columns of one matrix. If it is `gated` there are two, and each panel is half of the
  * first and half of the second. */
 typedef struct {
@@ -16,6 +22,7 @@ typedef struct {
     bool gated;
     rmt_layout layout;
     const uint8_t *panels;
+    rmt_origin origins[RMT_MAX_PARTS]; /* Unlike the parts, these outlast the loading. */
 } rmt_packed;
 
 /* How many of the result's columns a panel gives. */

@@ -161,7 +161,7 @@ static uint64_t hash_logits(rmt_executor *executor, const rmt_memory_layout *lay
             }
             stored[s] = end;
         }
-        rmt_executor_run(executor, &(rmt_batch){sequences, count, *layout}, rows, wanted);
+        rmt_executor_run(executor, &(rmt_batch){sequences, count, .layout = *layout}, rows, wanted);
         hash = hash_rows(executor->logits, wanted, VOCABULARY, hash);
     }
     for (size_t i = 0; i < 4 * PAGES; i++) rmt_free(pages[i % 4][i / 4]);

@@ -25,8 +25,8 @@ TEST(a_prefix_is_shared_to_the_token_and_only_within_a_salt) {
     assert_int_equal(expect_history(session_with(engine, mixed, 90), mixed, 90), 45);
     assert_int_equal(expect_history(session_with(engine, text, 80), text, 80), 1);
 
-    CHECK_OK(
-        ramet_session_create(engine, &(ramet_session_options){sizeof(ramet_session_options), 0, 9}, &salted, &err));
+    CHECK_OK(ramet_session_create(engine, &(ramet_session_options){sizeof(ramet_session_options), .salt = 9}, &salted,
+                                  &err));
     CHECK_OK(ramet_session_append(salted, text, 80, &err));
     assert_int_equal(expect_history(fork_of(salted, 80), text, 80), 80);
     assert_int_equal(expect_history(salted, text, 80), 1);

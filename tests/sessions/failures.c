@@ -13,7 +13,7 @@ static ramet_status set_metadata(ramet_session s) { return ramet_session_set_met
 static ramet_status save(ramet_session s) { return ramet_session_save(s, scratch_file("saved"), 0, &err); }
 
 static ramet_status load(ramet_session s) {
-    return ramet_session_load(s.engine, scratch_file("saved"), 0, &(ramet_session_options){16, 0, 5}, &s, &err);
+    return ramet_session_load(s.engine, scratch_file("saved"), 0, &(ramet_session_options){16, .salt = 5}, &s, &err);
 }
 
 static ramet_status score(ramet_session s) {

@@ -67,7 +67,7 @@ static void branch(world *w, size_t s) {
 static void save_and_load(world *w, size_t s) {
     size_t from = below(w, SESSIONS);
     ramet_session loaded;
-    ramet_session_options salted = {sizeof salted, 0, below(w, 3)};
+    ramet_session_options salted = {sizeof salted, .salt = below(w, 3)};
     CHECK_OK(ramet_session_save(w->sessions[from], scratch_file("random"), below(w, 4) ? 0 : RAMET_FILE_NO_KV, &err));
     CHECK_OK(ramet_session_load(w->engine, scratch_file("random"), 0, &salted, &loaded, &err));
     take_place(w, s, loaded, from, w->lists[from].length);

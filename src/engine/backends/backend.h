@@ -9,6 +9,7 @@
 #include "formats/heads/head.h"
 #include "program/program.h"
 #include "ramet/model.h"
+#include "tensor/call.h"
 
 /* Each backend's own. Weights are immutable and shared; a worker serves one thread at a time, and ends first. */
 typedef struct rmt_weights rmt_weights;
@@ -28,7 +29,7 @@ typedef struct {
      * continue it. */
     bool worker_keeps_state;
     bool concurrent;            /* Whether several workers may run at the same time. */
-    const rmt_program *program; /* NULL unless the weights are packed for our kernels, so that a head can share them. */
+    const rmt_program *program; /* For heads and adapters. NULL unless the weights are packed for our kernels. */
 } rmt_backend_facts;
 
 typedef struct {
@@ -57,6 +58,7 @@ typedef struct {
     size_t replayed;     /* Set by a backend that had to compute positions before `begin` again. */
     const float *hidden; /* Set by a backend that was opened with taps: a row for each position. As the logits, they
                             last a step. */
+    const rmt_adaptation *adaptation; /* Of the facts' program, or NULL. */
 } rmt_feed;
 
 typedef struct {

@@ -96,6 +96,7 @@ static ramet_status open_worker(const rmt_weights *weights, const rmt_worker_set
 static ramet_status run(rmt_worker *worker, rmt_feed *feeds, size_t count, const float **logits, ramet_error *err) {
     (void)err;
     int32_t *const *inputs = worker->executor.inputs;
+    rmt_batch batch = {worker->sequences, count, .layout = worker->layout};
     size_t rows = 0, wanted = 0;
     for (size_t i = 0; i < count; i++) {
         rmt_feed *feed = &feeds[i];
@@ -106,7 +107,10 @@ static ramet_status run(rmt_worker *worker, rmt_feed *feeds, size_t count, const
                                               .pages = feed->pages,
                                               .window_pages = feed->window_pages,
                                               .state = feed->state,
-                                              .settled = feed->settled - feed->begin};
+                                              .settled = feed->settled - feed->begin,
+                                              .adaptation = feed->adaptation,
+                                              .wanted = feed->logit_rows};
+        batch.is_adapted |= feed->adaptation != NULL;
         for (size_t position = feed->begin; position < feed->end; position++, rows++) {
             inputs[RMT_INPUT_TOKENS][rows] = feed->tokens[position];
             inputs[RMT_INPUT_POSITIONS][rows] = (int32_t)position;
@@ -114,7 +118,7 @@ static ramet_status run(rmt_worker *worker, rmt_feed *feeds, size_t count, const
             if (position + feed->logit_rows >= feed->end) inputs[RMT_INPUT_WANTED][wanted++] = (int32_t)rows;
         }
     }
-    rmt_executor_run(&worker->executor, &(rmt_batch){worker->sequences, count, worker->layout}, rows, wanted);
+    rmt_executor_run(&worker->executor, &batch, rows, wanted);
     *logits = worker->executor.logits ? worker->executor.logits : worker->executor.hidden;
     return RAMET_OK;
 }
