@@ -1,6 +1,7 @@
 """Ramet: a runtime for generative models, whose conversations rewind, fork and save. Start from `Engine`."""
 
 from ._abi import lib as _lib
+from ._adapter import Adapter
 from ._embed import Embedder
 from ._engine import Engine, EngineStats
 from ._errors import BatchError, Error, Status
@@ -15,6 +16,7 @@ from ._text import Messages, Tokenizer
 __version__: str = _lib.ramet_version().decode()
 
 __all__ = [
+    "Adapter",
     "BatchError",
     "Checkpoint",
     "Embedder",

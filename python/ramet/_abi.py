@@ -111,7 +111,7 @@ class ramet_session(Structure):
 
 
 class ramet_session_options(Structure):
-    _fields_ = (*_each(c_uint32, "struct_size reserved"), ("salt", c_uint64))
+    _fields_ = (*_each(c_uint32, "struct_size reserved"), ("salt", c_uint64), ("adapter", c_void_p))
 
 
 class ramet_checkpoint(Structure):
@@ -221,6 +221,7 @@ PLAIN: dict[str, tuple[Any, ...]] = {
     "ramet_model_tokenizer": (_P, _P),
     "ramet_model_embedding_width": (c_size_t, _P),
     "ramet_embedder_close": (None, _P),
+    "ramet_adapter_close": (None, _P),
     "ramet_engine_close": (None, _P),
     "ramet_result_free": (None, _P),
 }
@@ -238,6 +239,7 @@ FALLIBLE: dict[str, tuple[Any, ...]] = {
     "ramet_model_open": (_P, _P, _P),
     "ramet_embedder_open": (_P, _P, _P),
     "ramet_embed": (_P, _P, c_size_t, _P, _P, _P),
+    "ramet_adapter_open": (_P, _P, _P),
     "ramet_engine_open": (_P, _P, _P),
     "ramet_engine_get_stats": (_P, _P),
     "ramet_session_create": (_P, _P, _P),

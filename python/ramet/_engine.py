@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from . import _abi
 from ._abi import lib
+from ._adapter import Adapter
 from ._errors import BatchError, Error, Status
 from ._generation import GenerateOptions, c_conversation, c_options
 from ._handles import Resource
@@ -53,8 +54,14 @@ def _bytes(size: int | str) -> int:
     return int(float(match[1]) * (1 << 10 * " KMGT".index(match[2] or " ")))
 
 
-def _session_options(salt: int) -> _abi.ramet_session_options:
-    return _abi.ramet_session_options(sizeof(_abi.ramet_session_options), salt=integer("salt", salt, 2**64))
+def _session_options(salt: int, adapter: Adapter | None) -> _abi.ramet_session_options:
+    options = _abi.ramet_session_options(sizeof(_abi.ramet_session_options), salt=integer("salt", salt, 2**64))
+    if adapter is not None:
+        if not isinstance(adapter, Adapter):
+            raise TypeError(f"adapter must be a ramet.Adapter, not {type(adapter).__name__}")
+        options.held = adapter._handle  # Until the session has a reference of its own.
+        options.adapter = options.held._as_parameter_
+    return options
 
 
 class _Batch:
@@ -135,16 +142,20 @@ class Engine(Resource):
         call(lib.ramet_engine_get_stats, self._handle, byref(stats))
         return EngineStats(**{field.name: getattr(stats, field.name) for field in fields(EngineStats)})
 
-    def session(self, *, salt: int = 0) -> Session:
-        """An empty session. Sessions share cached prefixes only if their salts are equal."""
+    def session(self, *, salt: int = 0, adapter: Adapter | None = None) -> Session:
+        """An empty session. Sessions share cached prefixes only if their salts and adapters are equal."""
         engine, session = self._handle, _abi.ramet_session()
-        call(lib.ramet_session_create, engine, byref(_session_options(salt)), byref(session))
+        call(lib.ramet_session_create, engine, byref(_session_options(salt, adapter)), byref(session))
         return Session(engine, session.id)
 
-    def load_session(self, path: PathLike, *, kv: bool = True, salt: int = 0) -> Session:
+    def load_session(
+        self, path: PathLike, *, kv: bool = True, salt: int = 0, adapter: Adapter | None = None
+    ) -> Session:
         """A session from a file. Without `kv` its tokens are replayed, as a stranger's should be."""
         engine, session, flags = self._handle, _abi.ramet_session(), 0 if kv else _abi.RAMET_FILE_NO_KV
-        call(lib.ramet_session_load, engine, c_path(path), flags, byref(_session_options(salt)), byref(session))
+        call(
+            lib.ramet_session_load, engine, c_path(path), flags, byref(_session_options(salt, adapter)), byref(session)
+        )
         return Session(engine, session.id)
 
     def _turns(

@@ -62,7 +62,7 @@ static ramet_status prefill(benchmark *bench, size_t count, double *seconds, ram
 /* Gives each stream a new session at `depth`. A salt of its own keeps it from finding anything in the prefix cache. */
 static ramet_status restart(benchmark *bench, size_t depth, ramet_error *err) {
     for (size_t i = 0; i < bench->streams; i++) {
-        ramet_session_options options = RAMET_SESSION_OPTIONS_INIT;
+        ramet_session_options options = bench->loaded->sessions;
         options.salt = ++bench->salt;
         release_session(&bench->sessions[i]);
         TRY(ramet_session_create(bench->loaded->engine, &options, &bench->sessions[i], err));

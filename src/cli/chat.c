@@ -201,7 +201,7 @@ static ramet_status save(chat_call call) {
 static ramet_status load(chat_call call) {
     SCOPED(heap) char *path = expand_home(call.argument);
     ramet_session session;
-    TRY(ramet_session_load(call.chat->loaded.engine, path, 0, NULL, &session, call.err));
+    TRY(ramet_session_load(call.chat->loaded.engine, path, 0, &call.chat->loaded.sessions, &session, call.err));
     TRY(add_branch(call.chat, session, NULL, call.err));
     return describe_branch(call.chat, call.chat->current, call.err);
 }
@@ -310,7 +310,7 @@ ramet_status command_chat(const command_line *line, ramet_error *err) {
                     line->model);
     TRY(terms_open(line, chat.loaded.tokenizer, &chat.terms, err));
     ramet_session session;
-    TRY(conversation_open(chat.loaded.engine, line->session_file, &session, err));
+    TRY(conversation_open(&chat.loaded, line->session_file, &session, err));
     TRY(add_branch(&chat, session, line->system, err));
     if (interrupted()) return fail_interrupted(err);
 

@@ -11,7 +11,7 @@ typedef struct {
 
 typedef struct {
     const char *host, *key_file, *session_dir;
-    word_list keys, aliases, allowed_origins, allowed_hosts;
+    word_list keys, aliases, adapters, allowed_origins, allowed_hosts;
     uint32_t port, max_requests, max_connections, max_sessions;
     uint32_t idle_timeout, keep_alive, drain_timeout, session_idle, session_age; /* Seconds. */
     uint64_t max_body, session_disk;                                             /* Bytes. */
@@ -33,7 +33,7 @@ typedef struct {
     ramet_generate_options generating;
     answer_settings answer;
     bool raw, allow_control;
-    const char *system, *session_file, *messages_file, *logits_file;
+    const char *system, *session_file, *messages_file, *logits_file, *adapter;
     struct {
         uint32_t prompt, generate, depth, streams;
     } bench;

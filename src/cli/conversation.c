@@ -9,11 +9,12 @@
 #include <string.h>
 #include <unistd.h>
 
-ramet_status conversation_open(ramet_engine *engine, const char *path, ramet_session *session, ramet_error *err) {
+ramet_status conversation_open(const loaded_model *loaded, const char *path, ramet_session *session, ramet_error *err) {
     SCOPED(new_file) new_file trial = {0};
     if (path) TRY(new_file_open(path, &trial, err));
-    if (!path || (access(path, F_OK) != 0 && errno == ENOENT)) return ramet_session_create(engine, NULL, session, err);
-    return ramet_session_load(engine, path, 0, NULL, session, err);
+    if (!path || (access(path, F_OK) != 0 && errno == ENOENT))
+        return ramet_session_create(loaded->engine, &loaded->sessions, session, err);
+    return ramet_session_load(loaded->engine, path, 0, &loaded->sessions, session, err);
 }
 
 /* Through JSON, which keeps the fields that the accessors do not show, such as tool calls. */

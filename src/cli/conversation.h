@@ -3,11 +3,12 @@
 #ifndef CLI_CONVERSATION_H
 #define CLI_CONVERSATION_H
 
+#include "load.h"
 #include "terms.h"
 
 /* Loads the session in `path`, or makes a new one if that is NULL or names no file. You close it.
  * A path that cannot be written fails now, before there is a conversation to lose. */
-ramet_status conversation_open(ramet_engine *engine, const char *path, ramet_session *session, ramet_error *err);
+ramet_status conversation_open(const loaded_model *loaded, const char *path, ramet_session *session, ramet_error *err);
 
 /* The session's messages, which you free. A `system` that is not NULL replaces their system message; an empty one
  * removes it. Fails for a session that holds plain text, which a chat turn would discard. */

@@ -31,6 +31,8 @@ ramet_status load_model_for(load_purpose purpose, const command_line *line, load
     if (purpose == LOAD_TO_EMBED || (purpose == LOAD_FOR_EITHER && ramet_model_embedding_width(loaded->model)))
         TRY(ramet_embedder_open(loaded->model, &embedding, &loaded->embedder, err));
     else TRY(ramet_engine_open(loaded->model, &line->engine, &loaded->engine, err));
+    loaded->sessions = (ramet_session_options)RAMET_SESSION_OPTIONS_INIT;
+    if (line->adapter) TRY(ramet_adapter_open(loaded->model, line->adapter, &loaded->sessions.adapter, err));
     loaded->seconds = seconds_now() - start;
     loaded->info = ramet_model_describe(loaded->model);
     loaded->tokenizer = ramet_model_tokenizer(loaded->model);
@@ -38,6 +40,7 @@ ramet_status load_model_for(load_purpose purpose, const command_line *line, load
 }
 
 void release_loaded(const loaded_model *loaded) {
+    ramet_adapter_close(loaded->sessions.adapter);
     ramet_engine_close(loaded->engine);
     ramet_embedder_close(loaded->embedder);
     ramet_model_close(loaded->model);

@@ -95,7 +95,7 @@ static ramet_status answer(const command_line *line, const text_buffer *prompt, 
     SCOPED(result) ramet_result *result = NULL;
     TRY(load_model(line, &loaded, err));
     TRY(terms_open(line, loaded.tokenizer, &terms, err));
-    TRY(conversation_open(loaded.engine, line->session_file, &session, err));
+    TRY(conversation_open(&loaded, line->session_file, &session, err));
     TRY(pose_prompt(line, &loaded, session, prompt, &messages, err));
     TRY(conversation_turn(session, messages, &terms, !line->json, &result, err));
     if (line->json) {

@@ -36,7 +36,7 @@ static ramet_status score_tokens(const loaded_model *loaded, const ramet_token *
     SCOPED(progress) progress_bar bar = {.label = "scoring"};
     SCOPED(session) ramet_session session = {0};
     SCOPED(watch) interrupt_watch watch = {0};
-    TRY(ramet_session_create(loaded->engine, NULL, &session, err));
+    TRY(ramet_session_create(loaded->engine, &loaded->sessions, &session, err));
     TRY(interrupt_watch_start(&watch, &session, 1, err));
     TRY(ramet_session_append(session, ids, 1, err));
     for (size_t done = 1; done < count;) {

@@ -62,15 +62,14 @@ static ramet_status open_prompt(const model_answer *answer, size_t index, ramet_
 
 static ramet_status open_sessions(model_answer *answer, size_t count, ramet_error *err) {
     const model_request *request = answer->request;
+    ramet_session_options options = session_options(answer->model, answer->exchange->tenant);
     ramet_session *sessions = answer->sessions = must(calloc(count, sizeof *sessions));
     answer->progress = must(calloc(count, sizeof *answer->progress));
     answer->results = must(calloc(count, sizeof *answer->results));
     answer->count = count;
     for (size_t i = 0; i < count; i += request->choices) {
         if (answer->stored.reserved) TRY(ramet_session_fork(answer->stored.session, RAMET_AT_END, &sessions[i], err));
-        else
-            TRY(ramet_session_create(answer->model->loaded.engine, &answer->exchange->tenant->sessions, &sessions[i],
-                                     err));
+        else TRY(ramet_session_create(answer->model->loaded.engine, &options, &sessions[i], err));
         if (request->prompts) TRY(open_prompt(answer, i / request->choices, sessions[i], err));
         for (size_t k = 1; k < request->choices; k++)
             TRY(ramet_session_fork(sessions[i], RAMET_AT_END, &sessions[i + k], err));

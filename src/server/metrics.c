@@ -36,7 +36,7 @@ void metrics_free(struct metrics *all) {
 }
 
 static model_metrics *metrics_of(const http_server *server, const served_model *model) {
-    return &server->metrics->models[model - server->models.items];
+    return &server->metrics->models[(model->base ? model->base : model) - server->models.items];
 }
 
 void metrics_count_request(const http_exchange *exchange) {
@@ -139,7 +139,7 @@ static json_object *gather(const http_server *server) {
     json_object_object_foreachC(server->metrics->requests, entry)
         add_sample(lines, requests, "", entry.key, json_object_get_double(entry.val));
     for (size_t i = 0; i < server->models.count; i++)
-        if (server->models.items[i].loaded.engine)
+        if (server->models.items[i].loaded.engine && !server->models.items[i].base)
             report_model(report, &server->models.items[i], &server->metrics->models[i]);
     return report;
 }

@@ -30,8 +30,24 @@ static ramet_status name_models(const command_line *line, model_list *models, ra
     return RAMET_OK;
 }
 
+/* Adds NAME=PATH, as an adapter of the first model that generates. */
+static ramet_status add_adapter(model_list *models, const char *word, ramet_error *err) {
+    size_t size = strcspn(word, "=");
+    if (!size || !word[size] || !is_utf8(word, size))
+        return fail(err, RAMET_ERR_ARGUMENT, "--adapter '%s' is not NAME=PATH with a name in UTF-8", word);
+    const served_model *base = NULL;
+    TRY(models_find(models, NULL, MODEL_TO_GENERATE, &base, err));
+    served_model *added = &models->items[models->count++];
+    *added = (served_model){format("%.*s", (int)size, word), base->loaded, base};
+    for (const served_model *other = models->items; other < added; other++)
+        if (strcmp(other->name, added->name) == 0)
+            return fail(err, RAMET_ERR_ARGUMENT, "--adapter: the name '%s' is taken", added->name);
+    return ramet_adapter_open(base->loaded.model, word + size + 1, &added->loaded.sessions.adapter, err);
+}
+
 ramet_status models_open(const command_line *line, model_list *models, ramet_error *err) {
-    models->items = must(calloc(line->operands.count, sizeof *models->items));
+    const word_list *adapters = &line->serve.adapters;
+    models->items = must(calloc(line->operands.count + adapters->count, sizeof *models->items));
     models->count = line->operands.count;
     TRY(name_models(line, models, err));
     for (size_t i = 0; i < models->count; i++) {
@@ -39,13 +55,15 @@ ramet_status models_open(const command_line *line, model_list *models, ramet_err
         one.model = line->operands.items[i];
         TRY(load_model_for(LOAD_FOR_EITHER, &one, &models->items[i].loaded, err));
     }
+    for (size_t i = 0; i < adapters->count; i++) TRY(add_adapter(models, adapters->items[i], err));
     models->loaded_at = time(NULL);
     return RAMET_OK;
 }
 
 void models_close(const model_list *models) {
     for (size_t i = 0; i < models->count; i++) {
-        release_loaded(&models->items[i].loaded);
+        if (models->items[i].base) ramet_adapter_close(models->items[i].loaded.sessions.adapter);
+        else release_loaded(&models->items[i].loaded);
         free(models->items[i].name);
     }
     free(models->items);

@@ -3,13 +3,21 @@
 #define SERVER_MODELS_H
 
 #include "cli/load.h"
+#include "tenants.h"
 
 #include <time.h>
 
-typedef struct {
+typedef struct served_model {
     char *name;
     loaded_model loaded;
+    const struct served_model *base; /* Of an adapter, which borrows all else in `loaded` from it. Otherwise NULL. */
 } served_model;
+
+static inline ramet_session_options session_options(const served_model *model, const tenant *owner) {
+    ramet_session_options options = model->loaded.sessions;
+    options.salt = owner->salt;
+    return options;
+}
 
 typedef struct {
     served_model *items;

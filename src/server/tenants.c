@@ -9,13 +9,13 @@
 #include <sys/param.h>
 
 static tenant tenant_of(const char *key) {
-    tenant made = {.sessions = RAMET_SESSION_OPTIONS_INIT};
+    tenant made = {0};
     struct sha256_ctx hash;
     sha256_init(&hash);
     sha256_update(&hash, strlen(key), (const uint8_t *)key);
     sha256_digest(&hash, sizeof made.digest, made.digest);
     base16_encode_update(made.name, sizeof made.name / 2, made.digest);
-    memcpy(&made.sessions.salt, made.digest + sizeof made.name / 2, sizeof made.sessions.salt);
+    memcpy(&made.salt, made.digest + sizeof made.name / 2, sizeof made.salt);
     return made;
 }
 

@@ -11,7 +11,7 @@
 typedef struct {
     uint8_t digest[SHA256_DIGEST_SIZE];
     char name[17]; /* For the log and the session folder. */
-    ramet_session_options sessions;
+    uint64_t salt;
     size_t queued;
 } tenant;
 

@@ -184,8 +184,9 @@ ramet_status serve_import(http_exchange *exchange, ramet_error *err) {
     SCOPED(scratch) char *path = NULL;
     TRY(models_find(&exchange->server->models, exchange_query(exchange, "model"), MODEL_TO_GENERATE, &made.model, err));
     if (write_scratch(exchange->body, &path, err) != RAMET_OK) return fail_scratch(exchange, err);
-    ramet_status status = ramet_session_load(made.model->loaded.engine, path, RAMET_FILE_NO_KV,
-                                             &exchange->tenant->sessions, &made.session, err);
+    ramet_session_options options = session_options(made.model, exchange->tenant);
+    ramet_status status =
+        ramet_session_load(made.model->loaded.engine, path, RAMET_FILE_NO_KV, &options, &made.session, err);
     if (status != RAMET_OK)
         return starts_with(err->message, path) ? fail(err, status, "the body%s", err->message + strlen(path)) : status;
     TRY(store_add(&made, NULL, err));

@@ -95,19 +95,20 @@ static void shelve(const session_copy *copy, shelved contents) {
     if (store->on_disk || is_response(copy)) shelf_trim(held, store->server->settings->max_sessions, MOST_NOTE_BYTES);
 }
 
-/* With one model, any name is its name: only the tokenizer must match, as the library sees to. */
+/* With one model, any name is its name: only the tokenizer must match, as the library sees to. But a session
+ * that has an adapter does not go on without it. */
 static ramet_status load(const session_copy *copy, const session_slot *slot, shelved *loaded, ramet_error *err) {
     const model_list *models = &copy->exchange->server->models;
     write_error(err, "its model is not served here");
     for (const served_model *model = models->items; model < models->items + models->count; model++) {
         SCOPED(json) json_object *metadata = NULL;
         *loaded = (shelved){.model = model, .revision = slot->revision};
-        if (!model->loaded.engine ||
-            slot_load(slot, model->loaded.engine, &copy->exchange->tenant->sessions, &loaded->session, err) != RAMET_OK)
+        ramet_session_options options = session_options(model, copy->exchange->tenant);
+        if (!model->loaded.engine || slot_load(slot, model->loaded.engine, &options, &loaded->session, err) != RAMET_OK)
             continue;
         if (read_metadata(loaded->session, &metadata, &loaded->note_bytes, err) == RAMET_OK &&
-            (models->count == 1 || member_is(metadata, "model", model->name))) {
-            slot_warm(slot, model->loaded.engine, &copy->exchange->tenant->sessions);
+            ((models->count == 1 && !member(metadata, "base")) || member_is(metadata, "model", model->name))) {
+            slot_warm(slot, model->loaded.engine, &options);
             return RAMET_OK;
         }
         release_session(&loaded->session);
@@ -245,9 +246,10 @@ ramet_status store_commit(session_copy *copy, ramet_error *err) {
 }
 
 ramet_status store_add(session_copy *copy, json_object *note, ramet_error *err) {
+    ramet_session_options options = session_options(copy->model, copy->exchange->tenant);
     SCOPED(json) json_object *metadata = OBJECT({"model", string(copy->model->name)}, {"note", note});
-    if (!copy->session.id)
-        TRY(ramet_session_create(copy->model->loaded.engine, &copy->exchange->tenant->sessions, &copy->session, err));
+    if (copy->model->base) put(metadata, "base", string(copy->model->base->name));
+    if (!copy->session.id) TRY(ramet_session_create(copy->model->loaded.engine, &options, &copy->session, err));
     const char *text = json_text(metadata);
     TRY(ramet_session_set_metadata(copy->session, text, strlen(text), err));
     return commit(copy, strlen(text), err);
