@@ -279,6 +279,26 @@ RMT_TRANSLATION(scatter_elements) {
     return y;
 }
 
+/* The axes that an index names become one, along which whole slices are scattered. */
+RMT_TRANSLATION(scatter_slices) {
+    size_t named = x[1]->rank ? (size_t)x[1]->shape[x[1]->rank - 1] : 0;
+    if (!named || named > x[0]->rank || !x[0]->size)
+        return rmt_use_invalid(use, "indices of shape %s do not fit %s", RMT_SHAPE_TEXT(x[1]), RMT_SHAPE_TEXT(x[0]));
+    int64_t slices = 1, count = (int64_t)(x[1]->size / named);
+    ramet_tensor *indices = ramet_reshape(exec, x[1], RAMET_LIST(count, (int64_t)named));
+    ramet_tensor *flat = ramet_scalar(exec, RAMET_I64, 0);
+    for (int64_t axis = 0; axis < (int64_t)named; slices *= x[0]->shape[axis++]) {
+        ramet_tensor *places = ramet_arange(exec, RAMET_I64, x[0]->shape[axis]); /* Taking checks and wraps an index. */
+        places = ramet_take(exec, places, ramet_slice(exec, indices, 1, axis, axis + 1, 1), 0);
+        flat = ramet_add(exec, rmt_scale(exec, flat, (double)x[0]->shape[axis]), places);
+    }
+    int64_t rest = (int64_t)x[0]->size / slices;
+    ramet_tensor *y = scatter_reduced(use, ramet_reshape(exec, x[0], RAMET_LIST(slices, rest)),
+                                      ramet_broadcast_to(exec, flat, RAMET_LIST(count, rest)),
+                                      ramet_reshape(exec, x[2], RAMET_LIST(count, rest)), 0);
+    return ramet_reshape(exec, y, x[0]->shape, x[0]->rank);
+}
+
 const rmt_onnx_row rmt_onnx_moving_rows[] = {
     RMT_ROW(Concat, "*", "axis", concat),
     RMT_ROW(Constant, "", "value value_float value_floats value_int value_ints", constant),
@@ -291,6 +311,7 @@ const rmt_onnx_row rmt_onnx_moving_rows[] = {
     RMT_ROW(Range, "fff", "", range),
     RMT_ROW(Reshape, "vf", "allowzero", reshape),
     RMT_ROW(ScatterElements, "vvv", "axis reduction", scatter_elements),
+    RMT_ROW(ScatterND, "vvv", "reduction", scatter_slices),
     RMT_ROW(Shape, "s", "start end", shape_of),
     RMT_ROW(Size, "s", "", size_of),
     RMT_ROW(Slice, "vFFFF", "starts ends axes", slice),
