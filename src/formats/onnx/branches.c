@@ -66,7 +66,8 @@ static const rmt_onnx_tensor *constant_named(const rmt_onnx_model *branch, const
 }
 
 static rmt_node *table_of(rmt_onnx_step *step, const rmt_onnx_model *branch, size_t output) {
-    const rmt_onnx_tensor *tensor = constant_named(branch, branch->outputs.items[output]);
+    const rmt_onnx_tensor *tensor =
+        output < branch->outputs.count ? constant_named(branch, branch->outputs.items[output]) : NULL;
     if (!rmt_onnx_supported(step, tensor, "a branch that computes anything is not supported")) return NULL;
     rmt_onnx_step loading = *step;
     loading.inputs[0] = rmt_onnx_load(step->package, step->graph, tensor);
@@ -89,7 +90,7 @@ void rmt_import_if(rmt_onnx_step *step) {
     size_t long_after = step->inputs[0].kind == RMT_ONNX_KNOWN ? step->inputs[0].probed->longer_than : 0;
     if (!rmt_onnx_supported(step, long_after, "operator If is not supported, but to choose tables by the length"))
         return;
-    rmt_onnx_model branches[2];
+    rmt_onnx_model branches[2] = {0};
     for (size_t i = 0; i < 2 && rmt_onnx_attribute_of(step, i ? "then_branch" : "else_branch", RMT_ONNX_GRAPH); i++)
         graph->status = read_branch(step->model, step->node, i, &branches[i], graph->err);
     if (!rmt_onnx_valid(step, branch_of(step->node, false) && branch_of(step->node, true), "it lacks a branch")) return;

@@ -106,7 +106,12 @@ void rmt_onnx_last_axis(rmt_onnx_step *step, size_t input, int64_t axis); /* Ref
 
 /* Inputs. The nodes are NULL after a failure. */
 bool rmt_onnx_has(const rmt_onnx_step *step, size_t input);
-bool rmt_onnx_expect(rmt_onnx_step *step, size_t input, bool condition, const char *wanted); /* That it is there too. */
+void rmt_onnx_check_input(rmt_onnx_step *step, size_t input, bool condition, const char *wanted);
+/* Fails the step unless the input is there and is what is `wanted`. Inline, so that the analyser sees the condition. */
+static inline bool rmt_onnx_expect(rmt_onnx_step *step, size_t input, bool condition, const char *wanted) {
+    rmt_onnx_check_input(step, input, condition, wanted);
+    return condition && rmt_onnx_ok(step);
+}
 rmt_node *rmt_onnx_rows(rmt_onnx_step *step, size_t input);
 rmt_node *rmt_onnx_ids(rmt_onnx_step *step, size_t input);
 const rmt_onnx_constant *rmt_onnx_constant_at(rmt_onnx_step *step, size_t input);

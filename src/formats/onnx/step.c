@@ -60,10 +60,10 @@ bool rmt_onnx_has(const rmt_onnx_step *step, size_t input) {
     return input < step->node->inputs.count && *step->node->inputs.items[input];
 }
 
-bool rmt_onnx_expect(rmt_onnx_step *step, size_t input, bool condition, const char *wanted) {
-    return rmt_onnx_valid(step, rmt_onnx_has(step, input), "input %zu is missing", input) &&
-           rmt_onnx_supported(step, condition, "input %zu ('%.200s') is supported only as %s", input,
-                              step->node->inputs.items[input], wanted);
+void rmt_onnx_check_input(rmt_onnx_step *step, size_t input, bool condition, const char *wanted) {
+    (void)rmt_onnx_valid(step, rmt_onnx_has(step, input), "input %zu is missing", input);
+    (void)rmt_onnx_supported(step, condition, "input %zu ('%.200s') is supported only as %s", input,
+                             step->node->inputs.items[input], wanted);
 }
 
 static bool is_kind(rmt_onnx_step *step, size_t input, rmt_onnx_kind kind, const char *wanted) {

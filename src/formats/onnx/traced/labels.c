@@ -54,13 +54,13 @@ static size_t add_source(rmt_onnx_step *step, rmt_node *node) {
 bool rmt_labels_new(rmt_onnx_step *step, rmt_node *node, size_t width, ramet_tensor *at[RMT_LABELLED_PROBES]) {
     ramet_exec *exec = rmt_probe_exec(step);
     size_t source = add_source(step, node);
-    for (size_t p = 0; p < RMT_LABELLED_PROBES && rmt_probe_ok(step); p++) {
+    for (size_t p = 0; p < RMT_LABELLED_PROBES && width && rmt_probe_ok(step); p++) {
         rmt_probe probe = step->prober->probes[p];
         at[p] = rmt_empty(exec, RAMET_I64, RAMET_LIST(node ? probe.tokens : probe.past, (int64_t)width));
         for (size_t i = 0; at[p] && i < at[p]->size; i++)
             ((int64_t *)at[p]->data)[i] = encode(source, i / width, i % width);
     }
-    return rmt_probe_ok(step);
+    return rmt_probe_ok(step) && at[0] && at[1];
 }
 
 /* Each length is fixed, or a multiple of that of the new tokens, of all tokens or of the past. */

@@ -113,7 +113,8 @@ static rmt_node *attend(rmt_onnx_step *step, const head_labels qkv[3], bool with
                                names[i], i ? "every token so far" : "the new tokens"))
             nodes[i] = rmt_features_emit(step, found, 1);
     }
-    if (!rmt_onnx_supported(step, how.scale > 0 && isfinite(how.scale) && how.soft_cap >= 0 && isfinite(how.soft_cap),
+    if (!nodes[0] || !nodes[1] ||
+        !rmt_onnx_supported(step, how.scale > 0 && isfinite(how.scale) && how.soft_cap >= 0 && isfinite(how.soft_cap),
                             "a factor of the scores that is not positive is not supported"))
         return NULL;
     how.heads = (size_t)qkv[0].at[0]->shape[1];
