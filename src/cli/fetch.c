@@ -19,6 +19,7 @@ static const char *const companions[] = {
     "chat_template.json",
     "additional_chat_templates/tool_use.jinja",
     "adapter_config.json",
+    "draft_to_target.json",
     "modules.json",
     "sentence_bert_config.json",
     "config_sentence_transformers.json",
@@ -144,6 +145,11 @@ static ramet_status fetch_files(cached_repository *repository, fetch_need need, 
     bool is_onnx = ends_with(weights, ".onnx");
     TRY(cache_fetch(repository, weights, err));
     if (is_onnx) TRY(fetch_onnx_data(repository, weights, err));
+    SCOPED(heap) char *head = beside(weights, "mtp.onnx");
+    if (is_onnx && member(hub->listing, head) && !hub_is_offline()) {
+        TRY(cache_fetch(repository, head, err));
+        TRY(fetch_onnx_data(repository, head, err));
+    }
     if (ends_with(weights, ".index.json")) TRY(fetch_shards(repository, weights, err));
     *path = cache_path(repository, is_onnx ? weights : "");
     return RAMET_OK;

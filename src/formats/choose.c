@@ -47,7 +47,8 @@ static bool consider(const char *path, candidate *out) {
     *out = (candidate){.path = path, .base = slash ? slash + 1 : path};
     if (rmt_format_of(path, &out->format, NULL) != RAMET_OK) return false;
     out->stem = (size_t)(strrchr(path, '.') - path);
-    if (out->format != RMT_FORMAT_GGUF) return out->format == RMT_FORMAT_ONNX || !slash;
+    if (out->format == RMT_FORMAT_SAFETENSORS) return !slash;
+    if (out->format == RMT_FORMAT_ONNX) return strcmp(out->base, "mtp.onnx") != 0; /* It drafts for the model. */
     if (strstr(out->base, "mmproj") || strstr(out->base, "imatrix.")) return false;
     const char *number = path + out->stem - rmt_min(out->stem, numbering);
     if (out->stem <= numbering || *number != '-' || strspn(number + 1, "0123456789") != 5 ||

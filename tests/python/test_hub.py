@@ -113,6 +113,7 @@ def test_onnx_is_taken_for_onnx_runtime_or_where_there_is_nothing_else(hub, pull
     graph = pull("--backend", "ort")
     assert (graph.name, contents(graph.parents[1])) == ("model.onnx", SMALL | ONNX)
     package = {"genai_config.json": b"{}", "tokenizer.json": b"[]", "phi.onnx": b"g", "phi.onnx.data": b"d"}
+    package |= {"mtp.onnx": b"head", "mtp.onnx.data": b"its data"}
     hub.publish({f"{device}/int4/{name}": data for device in ("cuda", "cpu") for name, data in package.items()})
     graph = pull()
     assert contents(graph.parents[2]) == {f"cpu/int4/{name}": data for name, data in package.items()}
@@ -162,7 +163,7 @@ EMBEDDER = ["modules.json", "sentence_bert_config.json", "config_sentence_transf
     [
         NEEDED | dict.fromkeys(EMBEDDER, b"{}"),
         {"adapter_config.json": b"{}", "adapter_model.safetensors": WEIGHTS, "tokenizer_config.json": b"[]"},
-        {"config.json": b"{}", "model.safetensors": WEIGHTS},
+        {"config.json": b"{}", "draft_to_target.json": b"[]", "model.safetensors": WEIGHTS},
     ],
     ids=["embedder", "adapter", "draft head"],
 )

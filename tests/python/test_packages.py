@@ -105,6 +105,7 @@ def choose(read_package, tmp_path):
         (QUANTS, ":UD-Q8_0", "m-1.7b.UD-Q8_0.gguf"),
         (DEVICES, ":int4-level-4", "cpu/int4-level-4/m.onnx"),
         (DEVICES, ":cuda", "cuda/int4/m.onnx"),
+        (["mtp.onnx", "qwen.onnx"], "", "qwen.onnx"),
         (["m.gguf", "mmproj-m.gguf", "m.imatrix.gguf"], "", "m.gguf"),
         (["model.safetensors", *OPTIMUM, *QUANTS], "", "model.safetensors"),
         (["model.safetensors", *OPTIMUM, *QUANTS], ":Q4_K_S", "m-1.7b.Q4_K_S.gguf"),
