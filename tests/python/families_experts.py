@@ -54,6 +54,7 @@ GRANITE = {"num_local_experts": 12, "num_experts_per_tok": 5, "intermediate_size
 }
 MIXTRAL = {"num_local_experts": 4, "num_experts_per_tok": 2, "intermediate_size": 72}
 QWEN = {"num_experts": 40, "num_experts_per_tok": 3, "moe_intermediate_size": 24}
+OSS_YARN = YARN | {"truncate": False, "beta_fast": 32.0, "beta_slow": 1.0}
 GPT_OSS = {
     "num_local_experts": 6,
     "num_experts_per_tok": 3,
@@ -61,7 +62,7 @@ GPT_OSS = {
     "head_dim": 32,
     "sliding_window": WINDOW,
     "swiglu_limit": 2.0,  # Low enough to be reached.
-} | rope("yarn", **YARN, truncate=False)
+} | rope("yarn", **OSS_YARN)
 
 ROWS = {
     "granite-moe": Family("granitemoe", GRANITE, older=older_rope(1e4)),
@@ -76,7 +77,7 @@ ROWS = {
     "gpt-oss": Family(
         "gpt_oss",
         GPT_OSS,
-        older=older_rope(rope_type="yarn", truncate=False, **YARN) | {"layer_types": ..., "swiglu_alpha": ...},
+        older=older_rope(rope_type="yarn", **OSS_YARN) | {"layer_types": ..., "swiglu_alpha": ...},
         sessions=True,
     ),
 }

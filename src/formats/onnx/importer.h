@@ -83,6 +83,7 @@ typedef struct {
 
 const rmt_onnx_operator *rmt_onnx_operator_of(const rmt_onnx_node *node); /* NULL if we do not have it. */
 /* What imports the node if none of its inputs depends on the tokens. NULL if that makes no difference. */
+rmt_onnx_import rmt_import_moe, rmt_import_quantized_moe;
 rmt_onnx_import *rmt_onnx_known_import_of(const rmt_onnx_node *node);
 
 static inline bool rmt_onnx_ok(const rmt_onnx_step *step) { return step->graph->status == RAMET_OK; }

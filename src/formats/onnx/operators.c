@@ -48,6 +48,8 @@ static const rmt_onnx_operator operators[] = {
     {"com.microsoft", "MRotaryEmbedding", "vvvv", rmt_import_multimodal_rotary},
     {"com.microsoft", "MatMulNBits", "vvvvvv", rmt_import_matmul_nbits},
     {"com.microsoft", "MultiHeadAttention", "vvv-vvvv", rmt_import_multi_head_attention},
+    {"com.microsoft", "MoE", "vvvvvv--", rmt_import_moe},
+    {"com.microsoft", "QMoE", "vvvvvvvv---vv----", rmt_import_quantized_moe},
     {"com.microsoft", "RotaryEmbedding", "vvvv", rmt_import_rotary_contrib},
     {"com.microsoft", "SkipLayerNormalization", "vvvvv", rmt_import_skip_layer_norm},
     {"com.microsoft", "SkipSimplifiedLayerNormalization", "vvvv", rmt_import_skip_rms_norm},
