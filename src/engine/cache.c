@@ -84,11 +84,35 @@ static void remove_extra(rmt_cache *cache, rmt_block *block) {
     rmt_free(block);
 }
 
+/* A branch that left a page midway is on a copy of it, and may want to go back to a snapshot from before that. */
+static rmt_page *heir_of(const rmt_block *snapshot) {
+    const rmt_page *page = snapshot->page;
+    size_t tokens = (snapshot->position - 1) % RMT_PAGE_TOKENS + 1;
+    rmt_page *other = NULL;
+    LIST_FOREACH(other, page->generation, siblings) {
+        if (other != page && other->holders && other->filled >= tokens && rmt_page_keys_equal(other->key, page->key) &&
+            memcmp(other->tokens, page->tokens, tokens * sizeof *page->tokens) == 0)
+            break;
+    }
+    return other;
+}
+
+static void pass_on(rmt_cache *cache, rmt_block *snapshot) {
+    rmt_page *heir = snapshot->is_wanted ? heir_of(snapshot) : NULL;
+    if (!heir) {
+        remove_extra(cache, snapshot);
+        return;
+    }
+    LIST_REMOVE(snapshot, snapshots);
+    LIST_INSERT_HEAD(&heir->snapshots, snapshot, snapshots);
+    snapshot->page = heir;
+}
+
 static void remove_page(rmt_cache *cache, rmt_page *page) {
     assert(LIST_EMPTY(&page->children));
     if (page->window) remove_extra(cache, page->window);
     while (!LIST_EMPTY(&page->snapshots))
-        remove_extra(cache, LIST_FIRST(&page->snapshots)); /* NOLINT(clang-analyzer-unix.Malloc): it is unlinked. */
+        pass_on(cache, LIST_FIRST(&page->snapshots)); /* NOLINT(clang-analyzer-unix.Malloc): it is unlinked. */
     close_block(cache, &page->kv);
     LIST_REMOVE(page, siblings);
     if (page->holders) cache->held -= page->kv.bytes;
@@ -101,6 +125,7 @@ rmt_page *rmt_page_create(rmt_cache *cache, rmt_page_list *siblings, bool has_wi
         rmt_free(page);
         return NULL;
     }
+    page->generation = siblings;
     LIST_INSERT_HEAD(siblings, page, siblings);
     if (!has_window || (page->window = create_extra(cache, cache->window_bytes, page))) return page;
     remove_page(cache, page);

@@ -53,7 +53,7 @@ struct rmt_page {
     rmt_page_key key;
     size_t filled;
     ramet_token tokens[RMT_PAGE_TOKENS];
-    rmt_page_list children;
+    rmt_page_list children, *generation; /* The second is the list that it is in. */
     LIST_ENTRY(rmt_page) siblings;
 };
 

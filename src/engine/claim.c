@@ -201,7 +201,10 @@ static bool take_new_page(rmt_cache *cache, rmt_claim *claim, const rmt_page *so
     if (!page) return false;
     if (source) {
         memcpy(page->kv.memory, source->kv.memory, cache->page_bytes);
-        if (page->window) memcpy(page->window->memory, source->window->memory, cache->window_bytes);
+        if (page->window) {
+            memcpy(page->window->memory, source->window->memory, cache->window_bytes);
+            page->window->is_wanted = source->window->is_wanted;
+        }
         memcpy(page->tokens, source->tokens, copied * sizeof *page->tokens);
     }
     page->filled = copied;
@@ -238,8 +241,9 @@ bool rmt_claim_extend(rmt_cache *cache, rmt_claim *claim, size_t end) {
 /* Hangs the claim's state on its page, unless an equal is there. Gives whichever is. */
 static rmt_block *take_snapshot(rmt_claim *claim) {
     rmt_page *page = claim->pages.items[(claim->next - 1) / RMT_PAGE_TOKENS];
-    rmt_block *snapshot = latest_snapshot(page, claim->next);
     claim->last_snapshot = claim->next;
+    if (claim->state->page) return claim->state;
+    rmt_block *snapshot = latest_snapshot(page, claim->next);
     if (snapshot && snapshot->position == claim->next) return snapshot;
     snapshot = claim->state;
     snapshot->page = page;

@@ -1,6 +1,6 @@
 #include "engine/drawing.h"
 
-enum { RING = RMT_MOST_AHEAD + RMT_MOST_PROPOSED + 1 };
+enum { RING = RMT_MOST_AHEAD * (RMT_MOST_PROPOSED + 1) };
 
 static bool make_logprobs(rmt_logprobs *logprobs, size_t count, size_t top_count) {
     logprobs->own = rmt_malloc(count, sizeof *logprobs->own);

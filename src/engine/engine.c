@@ -29,12 +29,12 @@ static uint64_t default_kv_memory(const ramet_model *model) {
 }
 
 /* In proportion to what a sequence takes of each model. */
-static uint64_t draft_share(const ramet_model *model, uint64_t memory) {
+static uint64_t draft_share(const ramet_model *model, const rmt_memory_layout *layout, uint64_t memory) {
     if (!model->draft.model) return 0;
     double bytes[2];
     for (size_t i = 0; i < 2; i++) {
         rmt_cache sizing;
-        rmt_cache_init(&sizing, &(i ? model->draft.model : model)->facts.layout, DEFAULT_CHUNK, 0);
+        rmt_cache_init(&sizing, i ? &model->draft.model->facts.layout : layout, DEFAULT_CHUNK, 0);
         bytes[i] = (double)rmt_cache_bytes_for(&sizing, model->info.context);
     }
     return (uint64_t)((double)memory * bytes[1] / (bytes[0] + bytes[1]));
@@ -75,7 +75,7 @@ static ramet_status open_engine(ramet_model *model, const ramet_engine_options *
     engine->prefill_rows = rmt_div_up(engine->chunk, PREFILL_SHARE);
     engine->draft_tokens = options->draft_tokens;
     uint64_t memory = options->kv_memory ? options->kv_memory : default_kv_memory(model);
-    engine->draft_memory = draft_share(model, memory);
+    engine->draft_memory = draft_share(model, &layout, memory);
     engine->stations = stations;
     engine->station_count = count;
     engine->stations[0].pool = rmt_pool_share(pool);

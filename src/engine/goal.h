@@ -7,7 +7,7 @@
 #include "engine/policy.h"
 
 enum {
-    RMT_MOST_AHEAD = 8,     /* A turn pauses while its caller has yet to take so many tokens. */
+    RMT_MOST_AHEAD = 8,     /* A turn pauses while its caller has yet to take the tokens of so many steps. */
     RMT_MOST_PROPOSED = 23, /* In one step. */
 };
 
@@ -26,7 +26,7 @@ struct rmt_goal {
     const ramet_token *tokens;
     size_t anchor; /* The position from which other turns are likely to branch: the last of its prompt. */
     struct {
-        size_t length;
+        size_t length, draws;
         size_t reached; /* Tokens that were found in the cache or have run. */
         size_t skipped; /* Of those, the ones that did not have to go through the model. */
         bool is_done;
@@ -41,7 +41,8 @@ struct rmt_goal {
     /* Under the lock. */
     enum { RMT_GOAL_DONE, RMT_GOAL_WAITING, RMT_GOAL_RUNNING, RMT_GOAL_IN_STEP } state;
     bool is_withdrawn;
-    size_t length, taken; /* `known` as of its last step, and as much of that as its caller has dealt with. */
+    size_t length;       /* `known` as of its last step. */
+    size_t draws, taken; /* The steps that gave it tokens, and those of them that its caller has dealt with. */
     size_t reached, skipped;
     rmt_claim claim;
     struct rmt_caller *caller;
@@ -60,6 +61,12 @@ void rmt_goal_end(rmt_goal *goal, bool commit);
 /* Before it joins the queue: whether it has a turn, and nothing has gone wrong. */
 static inline bool rmt_goal_is_live(const rmt_goal *goal) {
     return goal->turn.session && goal->outcome->status == RAMET_OK;
+}
+
+/* In its step, or under the lock: only its newest token has not run, though a recurrent state may trail by the last
+ * step's. */
+static inline bool rmt_goal_is_decoding(const rmt_goal *goal) {
+    return goal->claim.stored + 1 >= goal->length && goal->length - goal->claim.next <= RMT_MOST_PROPOSED + 2;
 }
 
 /* Once a feed's logits have been handed out: the end of those of its rows that count. */

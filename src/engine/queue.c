@@ -4,7 +4,7 @@
 
 void rmt_queue_add(ramet_engine *engine, rmt_goal *goal) {
     goal->state = RMT_GOAL_WAITING;
-    goal->length = goal->taken = goal->skipped = goal->known;
+    goal->length = goal->skipped = goal->known;
     goal->caller->station->load++;
     engine->waiting_turns++;
     rmt_goal *before = TAILQ_LAST(&engine->goals, rmt_goal_queue);
@@ -116,12 +116,13 @@ bool rmt_queue_reserve(ramet_engine *engine, rmt_goal *goal) {
 
 /* ---- Admission ---- */
 
-/* Whether an earlier goal is about to prefill tokens that this one starts with, as forks of a new prompt do. */
+/* Whether an earlier goal is about to prefill a page of tokens, or the rest, that this one starts with, as forks of a
+ * new prompt do. */
 static bool should_follow(const ramet_engine *engine, const rmt_goal *goal) {
     for (const rmt_goal *leader = TAILQ_FIRST(&engine->goals); leader != goal; leader = TAILQ_NEXT(leader, queue)) {
         const rmt_claim *claim = &leader->claim;
-        size_t shared = claim->stored + 1;
-        if (leader->state != RMT_GOAL_WAITING && shared < rmt_min(leader->length, goal->scored + 1) &&
+        size_t shared = rmt_min(claim->stored + RMT_PAGE_TOKENS, rmt_min(leader->length, goal->length));
+        if (leader->state != RMT_GOAL_WAITING && claim->stored + 1 < rmt_min(leader->length, goal->scored + 1) &&
             !rmt_goal_is_paused(leader) && rmt_page_keys_equal(claim->key, key_of(engine, goal)) &&
             memcmp(leader->tokens, goal->tokens, shared * sizeof *goal->tokens) == 0)
             return true;

@@ -1,8 +1,8 @@
 /* The engine's goals, by priority and then by arrival, and which of them have memory.
  *
  * A goal is admitted when all the tokens that it has fit beside those of the running ones. When one grows and there is
- * no room, the last in the queue gives its memory up and waits; what is evicted meanwhile it computes again, to the
- * same bits. The first in the queue can always have the whole budget, so there is no deadlock.
+ * no room, the last in the queue that is in no step gives its memory up and waits; what is evicted meanwhile it
+ * computes again, to the same bits. A goal that is alone always fits, so there is no deadlock.
  *
  * Every function here needs the engine's lock. */
 #ifndef RMT_ENGINE_QUEUE_H
@@ -25,7 +25,7 @@ void rmt_queue_finish(ramet_engine *engine, rmt_goal *goal, ramet_status status)
 void rmt_queue_sweep(ramet_engine *engine);
 
 /* Its caller is slow to take its tokens. It runs no step, and anyone may have its memory. */
-static inline bool rmt_goal_is_paused(const rmt_goal *goal) { return goal->length - goal->taken >= RMT_MOST_AHEAD; }
+static inline bool rmt_goal_is_paused(const rmt_goal *goal) { return goal->draws - goal->taken >= RMT_MOST_AHEAD; }
 
 static inline void rmt_goal_tell_caller(const rmt_goal *goal) {
     goal->caller->has_news = true;

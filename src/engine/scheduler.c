@@ -68,8 +68,7 @@ static bool work(rmt_caller *caller) {
 bool rmt_caller_wait(rmt_caller *caller) {
     ramet_engine *engine = caller->engine;
     rmt_engine_lock(engine);
-    for (rmt_goal *goal = caller->goals; goal < caller->end; goal++)
-        goal->taken = rmt_max(goal->taken, goal->news.length);
+    for (rmt_goal *goal = caller->goals; goal < caller->end; goal++) goal->taken = goal->news.draws;
     while (!caller->has_news) {
         if (work(caller) || caller->has_news) continue;
         TAILQ_INSERT_TAIL(&engine->sleepers, caller, sleepers);
@@ -80,6 +79,7 @@ bool rmt_caller_wait(rmt_caller *caller) {
     bool goes_on = false;
     for (rmt_goal *goal = caller->goals; goal < caller->end; goal++) {
         goal->news.length = goal->length;
+        goal->news.draws = goal->draws;
         goal->news.reached = goal->reached;
         goal->news.skipped = rmt_min(goal->skipped, goal->reached);
         goal->news.is_done = goal->state == RMT_GOAL_DONE;

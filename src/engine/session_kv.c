@@ -67,7 +67,6 @@ static void write_pages(rmt_section_writer *writer, const rmt_cache *cache, cons
 }
 
 void rmt_kv_export_write(const ramet_engine *engine, const rmt_kv_export *kv, rmt_section_writer *writer) {
-
     const rmt_claim *claim = &kv->claim;
     if (!claim->stored) return;
     rmt_section_begin(writer, RMT_KV_SECTION, section_size(&engine->cache, claim->stored));

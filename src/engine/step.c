@@ -18,11 +18,6 @@ static bool is_ready(const plan *p, const rmt_goal *goal) {
 
 static size_t rows_left(const rmt_goal *goal) { return goal->length - goal->claim.next; }
 
-/* Only its newest token has not run, though a recurrent state may trail by a few more. */
-static bool is_decoding(const rmt_goal *goal) {
-    return goal->claim.stored + 1 >= goal->length && rows_left(goal) <= RMT_MOST_PROPOSED + 2;
-}
-
 /* Adds as many of a goal's proposed tokens to its claim as fit in `rows`, unless that would take another's memory. */
 static void claim_proposals(rmt_cache *cache, rmt_goal *goal, size_t rows) {
     rmt_claim *claim = &goal->claim;
@@ -38,7 +33,8 @@ static rmt_feed feed_for(const rmt_cache *cache, const rmt_goal *goal, size_t ro
     const rmt_claim *claim = &goal->claim;
     size_t end = rmt_min(claim->length, claim->next + rows), settled = rmt_min(end, goal->length);
     /* The state halts at each place that should have a snapshot. */
-    if (cache->layout.state_bytes && settled > claim->last_snapshot + cache->snapshot_interval && !is_decoding(goal))
+    if (cache->layout.state_bytes && settled > claim->last_snapshot + cache->snapshot_interval &&
+        !rmt_goal_is_decoding(goal))
         end = settled = claim->last_snapshot + cache->snapshot_interval;
     if (cache->layout.state_bytes && claim->next < goal->anchor && settled > goal->anchor) {
         end = goal->anchor + 1;
@@ -75,10 +71,29 @@ static void add_feed(plan *p, rmt_goal *goal, size_t rows) {
     p->station->feeds[p->station->feed_count++] = feed;
 }
 
-static void add_in_order(plan *p, bool only_decoding) {
+/* Guesses share the rows that certain tokens and the prompts leave. */
+static void add_decoders(plan *p) {
+    size_t needed = 0, for_prompts = 0;
+    rmt_goal *goal = NULL, *next = NULL;
+    TAILQ_FOREACH(goal, &p->engine->goals, queue) {
+        if (!is_ready(p, goal)) continue;
+        if (rmt_goal_is_decoding(goal)) needed += rows_left(goal);
+        else for_prompts = p->engine->prefill_rows;
+    }
+    size_t spare = p->rows - rmt_min(p->rows, needed + for_prompts);
+    for (goal = TAILQ_FIRST(&p->engine->goals); goal; goal = next) {
+        next = TAILQ_NEXT(goal, queue);
+        if (!is_ready(p, goal) || !rmt_goal_is_decoding(goal)) continue;
+        size_t guesses = rmt_min(goal->proposed, spare);
+        spare -= guesses;
+        add_feed(p, goal, rmt_min(p->rows, rows_left(goal) + guesses));
+    }
+}
+
+static void add_in_order(plan *p) {
     for (rmt_goal *goal = TAILQ_FIRST(&p->engine->goals), *next = NULL; goal && p->rows; goal = next) {
         next = TAILQ_NEXT(goal, queue);
-        if (is_ready(p, goal) && (!only_decoding || is_decoding(goal))) add_feed(p, goal, p->rows);
+        if (is_ready(p, goal)) add_feed(p, goal, p->rows);
     }
 }
 
@@ -96,10 +111,10 @@ static void let_shortest_ahead(plan *p) {
 bool rmt_step_plan(ramet_engine *engine, rmt_station *station) {
     plan p = {engine, station, engine->chunk};
     station->feed_count = 0;
-    add_in_order(&p, true);
+    add_decoders(&p);
     if (station->feed_count) p.rows = rmt_min(p.rows, engine->prefill_rows);
     let_shortest_ahead(&p);
-    add_in_order(&p, false);
+    add_in_order(&p);
     return station->feed_count;
 }
 
@@ -142,6 +157,7 @@ static void run_model(const ramet_engine *engine, rmt_station *station) {
 
 static void record(ramet_engine *engine, rmt_goal *goal, const rmt_feed *feed) {
     goal->state = RMT_GOAL_RUNNING;
+    goal->draws += goal->known > goal->length;
     goal->length = goal->known;
     if (goal->outcome->status != RAMET_OK) {
         rmt_queue_finish(engine, goal, goal->outcome->status);

@@ -25,7 +25,7 @@ class Family:
     older: dict | None = None  # Changes that spell the saved config as transformers 4 did. `...` removes a member.
     gains_around: float = 1  # The mean of the weights of norms.
     maker: Callable | None = None  # In place of make_family, with its arguments.
-    sessions: bool = False  # Whether it brings a kind of memory that the session suite should meet.
+    sessions: bool = False  # Whether it brings a kind of memory that the whole session suite should meet.
     long_after: int = 0  # The length within the text at which LongRoPE changes its rates.
 
     def checkpoint(self):

@@ -10,6 +10,7 @@ import families
 import models
 import numpy as np
 
+POSITIONS = 150  # Of the heads in ONNX. The session suite goes on past them.
 LAYERS = 7  # The usual taps are then layers 2, 3 and 4.
 
 
@@ -109,7 +110,7 @@ class HeadGraph:
     def layer(self, layer, residual, x):
         g, config, attention = self.g, self.config, layer.self_attn
         rates = config.rope_parameters["rope_theta"] ** -(np.arange(0, config.head_dim, 2) / config.head_dim)
-        angles = np.outer(np.arange(config.max_position_embeddings), rates)
+        angles = np.outer(np.arange(POSITIONS), rates)
         length = g.Cast(g.ReduceSum("attention_mask", keepdims=0), to=6)
         mixed, _, _ = g.GroupQueryAttention(
             *(self.linear(module, x) for module in (attention.q_proj, attention.k_proj, attention.v_proj)),
@@ -179,7 +180,7 @@ def qwen_with_mtp():
     return models.cached(make_qwen_with_mtp, qwen().name)
 
 
-def make_onnx_mtp(folder, _model):
+def make_onnx_mtp(folder, _model, _positions):
     head, config = torch_mtp(llama()), torch_model(llama()).config
     h = HeadGraph(config, inputs_embeds=config.hidden_size, hidden_states=config.hidden_size)
     both = h.norm(head.pre_fc_norm_embedding, "inputs_embeds"), h.norm(head.pre_fc_norm_hidden, "hidden_states")
@@ -189,7 +190,7 @@ def make_onnx_mtp(folder, _model):
 
 
 def onnx_mtp():
-    return models.cached(make_onnx_mtp, llama().name)
+    return models.cached(make_onnx_mtp, llama().name, POSITIONS)
 
 
 def mtp_logits(folder, tokens, certain):

@@ -46,10 +46,11 @@ def test_logits_have_the_same_bits_for_any_chunking_and_threads(score, name, wei
     assert logits(512, 1) == logits(1, 1) == logits(37, 3)
 
 
-@pytest.mark.parametrize("name", [name for name, row in TABLE.items() if row.sessions])
+@pytest.mark.parametrize("name", TABLE)
 def test_session_suite(build, tmp_path, monkeypatch, name):
-    monkeypatch.setenv("SESSION_CALLS", "200")
-    run_suite(build, TABLE[name].checkpoint(), "native", tmp_path, "property")
+    monkeypatch.setenv("SESSION_CALLS", "200" if TABLE[name].sessions else "60")
+    for group in ["property", "calls", "turns", "files", "scheduling"] if TABLE[name].sessions else ["property"]:
+        run_suite(build, TABLE[name].checkpoint(), "native", tmp_path, group)
 
 
 FAULTS = {

@@ -39,11 +39,11 @@ TEST(a_rewind_or_a_fork_costs_one_row) {
     assert_int_equal(expect_history(s, text, 100), 100);
     static const size_t positions[] = {100, 97, 96, 65, 64, 33, 1};
     for (size_t i = 0; i < RMT_COUNT(positions); i++) {
-        assert_int_equal(expect_history(fork_of(s, positions[i]), text, positions[i]), 1);
+        expect_cost(expect_history(fork_of(s, positions[i]), text, positions[i]), 1);
         CHECK_OK(ramet_session_rewind_to(s, positions[i], &err));
         assert_int_equal(expect_history(s, text, positions[i]), 1);
     }
-    assert_int_equal(engine->cache.live, 4 * engine->cache.page_bytes);
+    expect_cost(engine->cache.live, 4 * engine->cache.page_bytes);
     close_engine(engine);
 }
 
@@ -51,7 +51,7 @@ TEST(reset_keeps_the_id_and_close_retires_it) {
     ramet_engine *engine = open_engine_of_pages(8);
     ramet_session s = session_with(engine, text, 40);
     expect_history(s, text, 40);
-    assert_int_equal(stats_of(engine).kv_held_bytes, 2 * engine->cache.page_bytes);
+    expect_cost(stats_of(engine).kv_held_bytes, 2 * engine->cache.page_bytes);
     CHECK_OK(ramet_session_reset(s, &err));
     assert_int_equal(stats_of(engine).kv_held_bytes, 0);
     assert_int_equal(length_of(s), 0);

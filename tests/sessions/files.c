@@ -41,7 +41,7 @@ TEST(a_loaded_session_computes_only_what_the_file_lacks) {
     assert_int_equal(cost_of_loading(8, "whole", 0, 100), 1);
     assert_int_equal(cost_of_loading(8, "whole", RAMET_FILE_NO_KV, 100), 100);
     save_text("ahead", 70, 100, 0);
-    assert_int_equal(cost_of_loading(8, "ahead", 0, 100), 30);
+    expect_cost(cost_of_loading(8, "ahead", 0, 100), 30);
     save_text("bare", 100, 100, RAMET_FILE_NO_KV);
     assert_int_equal(cost_of_loading(8, "bare", 0, 100), 100);
 }
@@ -52,7 +52,7 @@ TEST(a_file_larger_than_the_budget_loads) {
     ramet_session s = load(engine, "whole", 0);
     assert_int_equal(length_of(s), 100);
     CHECK_OK(ramet_session_rewind_to(s, 60, &err));
-    assert_int_equal(expect_history(s, text, 60), 1);
+    expect_cost(expect_history(s, text, 60), 1);
     close_engine(engine);
 }
 

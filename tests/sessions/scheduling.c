@@ -67,14 +67,16 @@ TEST(a_long_prompt_goes_in_pieces_between_the_tokens_of_others) {
 
 TEST(a_short_prompt_does_not_wait_for_a_long_one_before_it) {
     ramet_engine *engine = open_engine((ramet_engine_options){.chunk = 32});
-    call c = call_with(engine, other_text, 30, 1);
+    call c = call_with(engine, text + 1, 1, 1); /* It starts as the second long one does, which gets no rows yet. */
+    CHECK_OK(ramet_session_append(c.session, other_text, 29, &err));
     c.options.on_token = on_token;
     c.options.user = &c;
-    ramet_result *results[2];
-    ramet_outcome outcomes[2];
-    CHECK_OK(ramet_batch_generate((ramet_session[]){session_with(engine, text, 600), c.session}, 2, &c.options, results, outcomes, &err));
+    ramet_result *results[3];
+    ramet_outcome outcomes[3];
+    ramet_session batch[] = {session_with(engine, text, 200), session_with(engine, text + 1, 250), c.session};
+    CHECK_OK(ramet_batch_generate(batch, 3, &c.options, results, outcomes, &err));
     assert_int_equal(c.at_first_token.steps, 2);
-    ramet_result_free(results[0]), ramet_result_free(results[1]);
+    for (size_t i = 0; i < 3; i++) ramet_result_free(results[i]);
     close_engine(engine);
 }
 
@@ -161,7 +163,8 @@ TEST(a_prompts_log_probabilities_are_its_scores_warm_or_cold) {
     ramet_token_score scores[LENGTH];
     CHECK_OK(ramet_session_score(session_with(engine, text, 1), text + 1, LENGTH - 1, scores + 1, NULL, &err));
     for (ramet_result **result = (ramet_result *[]){cold.result, warm.result, NULL}; *result; result++) {
-        CHECK(isnan((*result)->prompt_logprobs[0]) && !(*result)->cached_tokens, "%zu cached", (*result)->cached_tokens);
+        CHECK(isnan((*result)->prompt_logprobs[0]) && !(*result)->cached_tokens, "%zu cached",
+              (*result)->cached_tokens);
         for (size_t i = 1; i < LENGTH; i++) {
             CHECK(fabsf((*result)->prompt_logprobs[i] - scores[i].logprob) <= (is_exact() ? 0 : 1e-3F), "token %zu", i);
             assert_int_equal((*result)->prompt_top_logprobs[i].token == text[i], scores[i].is_top);

@@ -122,13 +122,18 @@ TEST(a_grammar_gives_the_same_tokens) {
     ramet_grammar_free(grammar);
 }
 
-static void one_batch(ramet_engine *engine, ramet_generate_options options, transcript *out) {
+static void batch_of(ramet_engine *engine, ramet_generate_options options, transcript *out, size_t length,
+                     size_t more) {
     ramet_session batch[TURNS];
     ramet_result *results[TURNS];
     ramet_outcome outcomes[TURNS];
-    for (size_t i = 0; i < TURNS; i++) batch[i] = session_with(engine, text + i / 2, 30 + 10 * i);
+    for (size_t i = 0; i < TURNS; i++) batch[i] = session_with(engine, text + i / 2, length + more * i);
     CHECK_OK(ramet_batch_generate(batch, TURNS, &options, results, outcomes, &err));
     for (size_t i = 0; i < TURNS; i++) note(out, results[i]);
+}
+
+static void one_batch(ramet_engine *engine, ramet_generate_options options, transcript *out) {
+    batch_of(engine, options, out, 30, 10);
 }
 
 TEST(a_batch_gives_the_same_tokens_also_when_it_is_preempted) {
@@ -148,6 +153,71 @@ TEST(text_that_a_grammar_forces_takes_one_step) {
     rmt_free(got.tokens.items);
     close_engine(engine);
     ramet_grammar_free(grammar);
+}
+
+static bool note_step(void *user, const ramet_token_event *event) {
+    size_t *tokens = user; /* Of each turn. No turn may be many steps behind the first. */
+    tokens[event->choice]++;
+    CHECK(tokens[0] < 60 || tokens[TURNS - 1] > 1, "the last turn has %zu tokens", tokens[TURNS - 1]);
+    return true;
+}
+
+static void short_prompts(ramet_engine *engine, ramet_generate_options options, transcript *out) {
+    batch_of(engine, options, out, 2, 0);
+}
+
+TEST(wide_guesses_leave_every_turn_its_row) {
+    size_t tokens[TURNS] = {0};
+    ramet_generate_options options = few_letters(4);
+    options.max_tokens = 200;
+    options.on_token = note_step;
+    options.user = tokens;
+    rmt_free(play(short_prompts, options, (ramet_engine_options){.chunk = 16, .draft_tokens = RMT_MOST_PROPOSED})
+                 .tokens.items);
+    assert_int_equal(tokens[TURNS - 1], 200);
+}
+
+static bool call_another(void *user, const ramet_token_event *event) {
+    ramet_session *other = user;
+    ramet_generate_options options = sampling(1);
+    if (other->id && event->text_size) CHECK_OK(ramet_session_generate(*other, &options, NULL, &err));
+    other->id = 0;
+    return true;
+}
+
+/* The second turn waits for memory, and runs the first one's steps while that one's caller is in its callback. */
+TEST(many_tokens_from_one_step_do_not_make_a_caller_slow) {
+    ramet_grammar *grammar = regex("1(:=){30}");
+    ramet_engine *engine = open_engine((ramet_engine_options){.kv_memory = budget_for(3, (ramet_engine_options){0})});
+    ramet_session other = session_with(engine, other_text, 3 * PAGE);
+    ramet_generate_options options = sampling(61);
+    options.grammar = grammar;
+    options.on_token = call_another;
+    options.user = &other;
+    CHECK_OK(ramet_session_generate(session_with(engine, text, 10), &options, NULL, &err));
+    assert_int_equal(stats_of(engine).preemptions, 0);
+    close_engine(engine);
+    ramet_grammar_free(grammar);
+}
+
+TEST(a_batch_that_starts_without_guesses_finds_out_that_they_pay) {
+    enum { STREAMS = 5 };
+    rmt_widths widths = {0};
+    rmt_drawing drawings[STREAMS] = {0};
+    rmt_goal goals[STREAMS];
+    size_t rows = 0;
+    for (size_t step = 0; step < 300; step++) {
+        rmt_guess guesses[STREAMS];
+        for (size_t i = 0; i < STREAMS; i++) goals[i].drawing = &drawings[i], guesses[i] = (rmt_guess){&goals[i], 8, 0};
+        rmt_widths_choose(&widths, guesses, STREAMS, STREAMS, 100, false);
+        rows = STREAMS;
+        for (size_t i = 0; i < STREAMS; rows += guesses[i++].width) {
+            rmt_widths_note_guesses(&widths, drawings[i].streak, guesses[i].width, guesses[i].width);
+            drawings[i].streak += guesses[i].width;
+        }
+        rmt_widths_note_step(&widths, rows, 1 + 0.05 * (double)rows);
+    }
+    assert_in_range(rows, 4 * STREAMS, 9 * STREAMS);
 }
 
 /* The mean width over some steps, on a machine where one more row costs a tenth of a step. */
@@ -190,6 +260,9 @@ int run_speculation_tests(void) {
         cmocka_unit_test(a_batch_gives_the_same_tokens_also_when_it_is_preempted),
         cmocka_unit_test(text_that_a_grammar_forces_takes_one_step),
         cmocka_unit_test(the_width_follows_acceptance_and_cost_down_to_none_and_back),
+        cmocka_unit_test(wide_guesses_leave_every_turn_its_row),
+        cmocka_unit_test(many_tokens_from_one_step_do_not_make_a_caller_slow),
+        cmocka_unit_test(a_batch_that_starts_without_guesses_finds_out_that_they_pay),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -19,6 +19,14 @@ extern ramet_token text[CONTEXT], other_text[CONTEXT];
 ramet_model *open_model(void);
 void become_toy(const char *layers); /* Any of the words full, window, state and long. */
 static inline bool is_exact(void) { return strcmp(backend_name, "native") == 0; }
+/* For a cost that is known only where every layer attends to everything. layers.c has those of the other layers. */
+#define expect_cost(cost, wanted)                                                                                      \
+    do {                                                                                                               \
+        size_t cost_ = (cost);                                                                                         \
+        const rmt_memory_layout *layout_ = &model->facts.layout;                                                       \
+        if (!layout_->window.heads && !layout_->state_bytes && !layout_->long_after) assert_int_equal(cost_, wanted);  \
+    } while (0)
+
 ramet_engine *open_engine(ramet_engine_options options); /* Zero fields are defaults, but for one thread. */
 ramet_engine *open_engine_of_pages(size_t pages);
 size_t budget_for(size_t pages, ramet_engine_options options); /* Just enough to run a sequence that long. */

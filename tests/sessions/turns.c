@@ -127,8 +127,8 @@ TEST(a_chat_computes_only_what_follows_the_first_difference) {
     CHECK_OK(ramet_messages_add(chat, "user", "Why?", &err));
     uint64_t before = stats_of(engine).computed_tokens;
     CHECK_OK(ramet_session_chat(s, chat, &options, &second, &err));
-    assert_int_equal(second->cached_tokens, first->prompt_tokens);
-    assert_int_equal(stats_of(engine).computed_tokens - before, second->prompt_tokens - second->cached_tokens + 5);
+    expect_cost(second->cached_tokens, first->prompt_tokens);
+    expect_cost(stats_of(engine).computed_tokens - before, second->prompt_tokens - second->cached_tokens + 5);
 
     assert_int_equal(message_count(s), 4);
     assert_int_equal(message_count(fork_of(s, length_of(s) - 1)), 3);

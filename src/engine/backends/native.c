@@ -32,7 +32,6 @@ static void close_weights(rmt_weights *weights) {
 
 static ramet_status compile(rmt_package *package, const ramet_model_options *options, const rmt_taps *taps,
                             rmt_program *program, ramet_error *err) {
-
     rmt_compile_options how = {.bits = rmt_weight_bits(options->weights),
                                .threads = options->threads,
                                .progress = release_source_and_report,

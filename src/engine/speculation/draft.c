@@ -39,7 +39,7 @@ static ramet_status lodge_head(ramet_model *model, const rmt_package *package, r
     facts->layout.head = program->layout.full;
     facts->identity ^= program->identity;
     facts->weight_bytes += program->weight_bytes;
-    if (program->context && (!facts->context || program->context < facts->context)) facts->context = program->context;
+
     model->draft.proposer = &rmt_head_proposer;
     return RAMET_OK;
 }

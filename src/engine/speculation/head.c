@@ -55,6 +55,11 @@ static ramet_status open_runner(const ramet_engine *engine, const rmt_station *s
     return rmt_executor_open(&r->executor, &head->program, model->kernels, &limits, err);
 }
 
+/* A head's table of positions may be shorter than the model's context. It has no rows from there on. */
+static size_t within_reach(const rmt_head *head, size_t end) {
+    return head->program.context ? rmt_min(end, head->program.context) : end;
+}
+
 /* ---- One step of the head ---- */
 
 /* Adds a table of the head's part of a goal's pages, with `spare` more places. Room for it has been reserved. */
@@ -112,6 +117,7 @@ static void observe(void *state, const rmt_station *station) {
             rmt_hidden_put(r->layout, feed->pages, position,
                            feed->hidden + (position - feed->begin) * r->layout->hidden_width);
         }
+        end = within_reach(r->head, end);
         if (has_room && begin < end) add_sequence(r, goal, add_table(r, goal, rmt_pages_for(end), 0), begin, end, NULL);
     }
     run_step(r, false);
@@ -121,6 +127,12 @@ static void observe(void *state, const rmt_station *station) {
 
 enum { SCRATCH_PAGES = 2 };
 _Static_assert((int)RMT_MOST_PROPOSED <= (int)RMT_PAGE_TOKENS, "a goal's guesses lie in two pages");
+
+static void survey(rmt_guess *guess) {
+    size_t known = guess->goal->known,
+           end = within_reach(guess->goal->turn.engine->model->draft.head, known + guess->most);
+    guess->most = end - rmt_min(end, known);
+}
 
 /* The goal's pages before its newest token, and from there on scratch ones. */
 static uint8_t *const *tentative_table(runner *r, const rmt_goal *goal, uint8_t *scratch) {
@@ -166,5 +178,4 @@ static bool propose(void *state, rmt_guess *guesses, size_t count) {
     return true;
 }
 
-const rmt_proposer rmt_head_proposer = {
-    .open = open_runner, .close = close_runner, .observe = observe, .propose = propose};
+const rmt_proposer rmt_head_proposer = {open_runner, close_runner, observe, survey, propose};

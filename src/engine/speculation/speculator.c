@@ -79,8 +79,7 @@ void rmt_speculate(const ramet_engine *engine, const rmt_station *station, doubl
         const rmt_feed *feed = &station->feeds[i];
         bool has_drawn = goal->known > goal->length && goal->drawing;
         rows += feed->end - feed->begin;
-        only_decodes &= has_drawn && goal->length > goal->drawing->prompt_tokens &&
-                        feed->begin + RMT_MOST_PROPOSED + 2 >= goal->length;
+        only_decodes &= has_drawn && goal->length > goal->drawing->prompt_tokens && rmt_goal_is_decoding(goal);
         if (has_drawn) take_stock(s, goal, feed);
         if (!has_drawn || goal->is_over || goal->outcome->status != RAMET_OK) continue;
         /* The turn's last token is drawn, and never run. */

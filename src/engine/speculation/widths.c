@@ -2,6 +2,8 @@
 
 static const double FADING = 0.98; /* What a step leaves of earlier evidence. */
 
+enum { MOST_IDLE_STEPS = 48 }; /* Then one guess is made whatever it is thought to yield, to learn from. */
+
 /* What is assumed before there is evidence, and as how many observations. */
 static const size_t STREAKS[RMT_STREAK_CLASSES] = {0, 1, 2, 3, 4, 6, 10, 18};
 static const double CHANCES[RMT_STREAK_CLASSES] = {0.35, 0.45, 0.55, 0.6, 0.7, 0.8, 0.87, 0.92};
@@ -70,6 +72,7 @@ static double chance_of_next(const rmt_widths *widths, const rmt_guess *guess) {
 /* Adds the likeliest guess for as long as it yields tokens faster than the step does without it. */
 void rmt_widths_choose(rmt_widths *widths, rmt_guess *guesses, size_t count, size_t taken, size_t rows, bool replays) {
     fade(widths);
+    widths->idle_steps++;
     double row_seconds = 0, seconds = step_seconds(widths, taken, &row_seconds), tokens = (double)taken;
     for (; rows; rows--) {
         rmt_guess *best = NULL;
@@ -81,7 +84,8 @@ void rmt_widths_choose(rmt_widths *widths, rmt_guess *guesses, size_t count, siz
             gain = chance;
         }
         double cost = row_seconds * (replays ? 1 + gain : 1) + widths->guess_seconds;
-        if (!best || gain * seconds <= tokens * cost) return;
+        if (!best || (gain * seconds <= tokens * cost && widths->idle_steps <= MOST_IDLE_STEPS)) return;
+        widths->idle_steps = 0;
         best->width++;
         tokens += gain;
         seconds += cost;

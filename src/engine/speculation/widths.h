@@ -15,6 +15,7 @@ typedef struct {
         double count, rows, seconds, rows_squared, rows_by_seconds;
     } steps; /* Sums, for a line through them. */
     double guess_seconds;
+    size_t idle_steps; /* Since the last guess. */
 } rmt_widths;
 
 void rmt_widths_note_guesses(rmt_widths *widths, size_t streak, size_t tried, size_t right);
