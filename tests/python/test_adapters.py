@@ -149,7 +149,8 @@ def test_files_as_people_save_them(score, llama, two, tmp_path):
 @pytest.mark.parametrize("case", ["patterns", "beside experts"])
 def test_each_allocation_may_fail(build, case):
     row, folder = made(case)
-    assert int(subprocess.check_output([build / "tests/adapter_faults", row.checkpoint(), folder])) > 50
+    command = [build / "tests/adapter_faults", row.checkpoint(), folder]
+    assert int(subprocess.check_output(command, env={})) > 50  # Without this process's options, so that leaks count.
 
 
 def refusal(model, folder):
