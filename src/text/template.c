@@ -10,7 +10,7 @@
 
 typedef struct {
     rmt_habits habits; /* Zeroed unless the conversation has tools or calls. */
-    bool joins_text;
+    bool joins_text, takes_bare_tools;
     json_object *arguments; /* For every call in order: those that came as a string, or else null. */
 } adaptation;
 
@@ -50,6 +50,7 @@ static ramet_status make_plan(const rmt_template *template, const ramet_messages
     json_object *tools = rmt_json_get(messages->variables, "tools");
     bool has_tools = json_object_is_type(tools, json_type_array) && json_object_array_length(tools);
     if (!has_tools && !json_object_array_length(plan->arguments)) return RAMET_OK;
+    if (has_tools) RMT_TRY(rmt_habits_takes_bare_tools(template, messages, &plan->takes_bare_tools, err));
     return rmt_habits_find(template, messages, &plan->habits, err);
 }
 
@@ -111,9 +112,12 @@ static void adapt(jinja_context *context, const void *user, jinja_list *messages
         shorten_id(context, plan->habits.style, *message, "tool_call_id");
         adapt_calls(context, plan, i, &seen, message);
     }
-    if (!plan->habits.needs_lesson) return;
-    rmt_prompt_teach(context, *tools, messages);
-    *tools = jinja_none();
+    if (plan->habits.needs_lesson) {
+        rmt_prompt_teach(context, *tools, messages);
+        *tools = jinja_none();
+    }
+    for (size_t i = 0; tools->kind == JINJA_LIST && !plan->takes_bare_tools && i < tools->list.count; i++)
+        if (tools->list.items[i].kind == JINJA_DICT) rmt_prompt_complete_tool(context, &tools->list.items[i]);
 }
 
 ramet_status rmt_template_render(const rmt_template *template, const ramet_messages *messages, bool generation_prompt,

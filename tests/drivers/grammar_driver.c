@@ -163,9 +163,9 @@ static const struct {
 static ramet_status compile(driver *d, json_object *request, json_object *reply) {
     json_object *source = rmt_json_get(request, "source");
     ramet_grammar_free(d->grammar);
+    ramet_grammar_kind kind = (ramet_grammar_kind)json_object_get_int(rmt_json_get(request, "kind"));
     double start = rmt_seconds();
-    ramet_status status = ramet_grammar_compile(d->tokenizer, json_object_get_int(rmt_json_get(request, "kind")),
-                                                json_object_get_string(source),
+    ramet_status status = ramet_grammar_compile(d->tokenizer, kind, json_object_get_string(source),
                                                 (size_t)json_object_get_string_len(source), &d->grammar, &d->err);
     json_object_object_add(reply, "compile_time", json_object_new_double((rmt_seconds() - start) * 1e6));
     return status;

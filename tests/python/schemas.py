@@ -191,12 +191,12 @@ class Person(BaseModel):
 
 
 class Cat(BaseModel):
-    kind: Literal["cat"]
+    kind: Literal["cat"] = "cat"
     lives: int = Field(ge=1, le=9)
 
 
 class Dog(BaseModel):
-    kind: Literal["dog", "puppy"]
+    kind: Literal["dog", "puppy"] = "dog"
     tricks: list[str] = Field(max_length=3)
 
 
@@ -261,7 +261,7 @@ def from_zod():
         id=SAFE,
         email=text | {"format": "email", "pattern": EMAIL},
         token=text | {"format": "cuid2", "pattern": "^[0-9a-z]+$"},
-        path=text | {"allOf": [{"pattern": "^\\/.*"}, {"pattern": ".*\\.txt$"}]},
+        path=text | {"format": "ends_with", "allOf": [{"pattern": "^\\/.*"}, {"pattern": ".*\\.txt$"}]},
         note={"anyOf": [text, {"type": "null"}]},
     )
     records = strict(

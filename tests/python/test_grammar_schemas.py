@@ -167,6 +167,28 @@ def test_any_json_takes_every_escape_and_any_depth(driver):
     assert driver.accepted("json", "", texts) == texts
 
 
+def test_pydantic_reads_a_union_whose_tags_have_defaults(driver):
+    answers = driver.walks("schema", schemas.Shelter.model_json_schema(), range(20))
+    pets = {type(pet) for answer in answers for pet in schemas.Shelter.model_validate_json(answer).pets}
+    assert pets == {schemas.Cat, schemas.Dog}
+
+
+LONG = "x" * 400_000
+LONG_READS = {
+    "reference": {"type": "null", "$ref": f"#/$defs/{LONG}"},
+    "name": {"type": "object", "required": [LONG], "minProperties": 1, "maxProperties": 0},
+    "class": {"type": "string", "pattern": "[" + r"\S" * 500 + "]"},
+    "list": {"type": "null", "allOf": [True] * 10_000},
+}
+
+
+@pytest.mark.parametrize("kind", LONG_READS)
+def test_something_long_counts_as_work_each_time_it_is_read(driver, kind):
+    forks = [{"anyOf": [{"minimum": i}, {"maximum": i}]} for i in range(10)]
+    with pytest.raises(Refusal, match=r"^limit: .*too complex"):
+        driver.ask("schema", {"allOf": [*forks, {"anyOf": [LONG_READS[kind]]}], "$defs": {LONG: {}}})
+
+
 def test_options_that_stay_undecided_do_not_multiply(driver):
     twins = [schemas.strict(next={"$ref": "#"}, tag={"const": tag}) for tag in (1, 2)]
     text = '{"next":' * 60 + "null" + ',"tag":1},"tag":2}' * 30
@@ -186,6 +208,7 @@ def test_options_that_stay_undecided_do_not_multiply(driver):
         ({"$ref": "other.json"}, 'unsupported: "\\$ref" is "other.json"'),
         ({"$ref": "#/$defs/gone"}, "format: .*#/\\$defs/gone"),
         ({"anyOf": [{"$ref": "#"}, STRING]}, "format: .*back to itself"),
+        (schemas.strict(name={}) | {"required": ["nmae"]}, 'format: no text can satisfy .*"nmae"'),
         ({"type": "text"}, 'format: .*"type".*"text"'),
         ({"minLength": "3"}, 'format: .*"minLength".*string'),
         ({"minItems": -1}, 'format: .*"minItems" must be a count'),

@@ -56,6 +56,20 @@ def test_the_form_of_openai_renders_as_the_form_of_transformers(read, template):
         assert rendered(read, template, history(empty)) == expected(read, template, history({}, ""))
 
 
+@pytest.mark.parametrize("template", [CHANNELS, MISTRAL_LIST, "NousResearch-Hermes-3-Llama-3.1-8B-tool_use"])
+def test_a_template_that_needs_whole_definitions_gets_them(read, template):
+    whole = {"name": "now", "description": "", "parameters": {"type": "object", "properties": {}}}
+    text = expected(read, template, [QUESTION], [{"type": "function", "function": whole}])
+    for bare in {"name": "now"}, {"name": "now", "description": None, "parameters": None}:
+        for given in bare, {"type": "function", "function": bare}:
+            assert rendered(read, template, [QUESTION], tools=[given]) == text
+
+
+def test_another_gets_them_as_they_are(read):
+    tools = [{"name": "now"}]
+    assert rendered(read, HERMES, [QUESTION], tools=tools) == expected(read, HERMES, [QUESTION], tools)
+
+
 @pytest.mark.parametrize("arguments", ['{"city": ', "[1]", "null", 3, "{} x"])
 def test_malformed_arguments_are_refused_by_their_place(read, arguments):
     reply = read(HERMES, messages=history(arguments))

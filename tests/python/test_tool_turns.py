@@ -12,6 +12,7 @@ import pydantic
 import pytest
 import ramet
 import tool_helpers
+from test_templates import apply, load
 from tool_helpers import (
     CHANNELS,
     GET,
@@ -79,11 +80,25 @@ def test_a_marker_in_text_that_a_grammar_binds_is_text(read):
     assert brief(read(HERMES, f"a{TAGS}", regex="(.|\n)*")) == [("text", f"a{TAGS}")]
 
 
+def test_an_object_that_a_grammar_binds_is_text_though_it_names_a_tool(read):
+    for answer in '{"name": "get"}', '{"name": "get", "age": 3}', '{"id": 1, "name": "get", "parameters": {}}':
+        assert brief(read(LLAMA, answer, regex=".*")) == [("text", answer)]
+    assert brief(read(LLAMA, '{"name": "get", "parameters": {}}', regex="a")) == [("get", "{}")]
+
+
+def test_schemas_that_are_only_advice_share_one_limit_of_work(read):
+    endless = {"key": {"allOf": [{"anyOf": [{"minimum": i}, {"maximum": i}]} for i in range(30)]}}
+    tools = [tool("endless", endless), tool("get", {"key": {"enum": ["a"]}})]
+    verdicts = [read(HERMES, WRONG, tools=each, constrain=True, **REQUIRED)["allows"] for each in (tools[1:], tools)]
+    assert verdicts == [False, True]
+
+
 @pytest.mark.parametrize(("template", "answer"), [(HERMES, TAGS), (TAGGED, function("get", parameter("key", "a")))])
 def test_only_a_strict_tools_schema_is_ever_refused(read, template, answer):
-    for schema in {"key": {"unevaluatedItems": {"not": {"$ref": "nowhere"}}}}, {"key": {"$ref": "#/nowhere"}}:
-        assert read(template, answer, tools=[tool("get", schema)], constrain=True, **REQUIRED)["allows"]
-        assert "the tool 'get'" in read(template, tools=[tool("get", schema, strict=True)], constrain=True)["error"]
+    for key in {"unevaluatedItems": {"not": {"$ref": "nowhere"}}}, {"$ref": "#/nowhere"}, False:
+        loose, strict = (tool("get", {"key": key}, ["key"], strict=each) for each in (False, True))
+        assert read(template, answer, tools=[loose], constrain=True, **REQUIRED)["allows"]
+        assert "the tool 'get'" in read(template, tools=[strict], constrain=True)["error"]
 
 
 @pytest.fixture(scope="module")
@@ -210,6 +225,21 @@ def test_the_prompts_scores_the_stop_string_and_the_priority_in_python(tiny_mode
             session.generate(priority=2**31)
         with pytest.raises(TypeError, match="chat"):
             session.generate(tools=ORDERS)
+
+
+def test_an_answer_goes_on_with_the_last_message_in_python(tiny_model):
+    messages = [QUESTION, {"role": "assistant", "content": "It is"}]
+    oracle = load(tiny_model)
+    prompt = apply(oracle, {"messages": messages}, add_generation_prompt=False, continue_final_message=True)
+    with ramet.Engine(tiny_model, threads=1) as engine, engine.session() as session:
+        assert engine.tokenizer.render(messages, continue_last=True) == prompt
+        assert engine.tokenizer.encode_chat(messages, continue_last=True) == oracle.encode(prompt)
+        result = session.chat(messages, continue_last=True, choices=[" 21 °C 😀"])
+        assert (result.text, result.prompt_tokens) == (" 21 °C 😀", len(oracle.encode(prompt)))
+        assert session.messages == [QUESTION, {"role": "assistant", "content": "It is 21 °C 😀"}]
+
+        pieces = [engine.tokenizer.piece(id) for id in oracle.encode(" the ☃")]
+        assert (b"".join(pieces), pieces[-1]) == (" the ☃".encode(), b"\x83")
 
 
 def saved_on_windows(path, text):

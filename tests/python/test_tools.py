@@ -217,15 +217,6 @@ def test_the_answer_is_recorded_as_a_message(read):
     assert json.loads(reply["messages"]) == [expected]
 
 
-def test_between_tags_the_schema_tells_a_string_from_a_number(read):
-    optional = {"anyOf": [{"type": "string"}, {"type": "null"}]}
-    properties = {"a": optional, "b": optional, "c": {"$ref": "#/$defs/Size"}, "d": {"$ref": "#/$defs/Loop"}}
-    tools = [tool("f", properties)]
-    tools[0]["function"]["parameters"]["$defs"] = {"Size": {"enum": ["1", "2"]}, "Loop": {"$ref": "#/$defs/Loop"}}
-    reply = read(TAGGED, function("f", *map(parameter, "abcd", ["12", "None", "1", "1"])), tools=tools)
-    assert json.loads(reply["parts"][0]["text"]) == {"a": "12", "b": None, "c": "1", "d": 1}
-
-
 @pytest.mark.parametrize(
     "template", [THINKER, OPENED, LLAMA, GRANITE, MISTRAL_LIST, MISTRAL_IDS, MISTRAL_NAMED, CHANNELS]
 )

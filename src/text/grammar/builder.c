@@ -35,16 +35,26 @@ ramet_status rmt_builder_status(const rmt_builder *builder, ramet_error *err) {
     return rmt_terms_status(&builder->grammar.pool, err);
 }
 
-ramet_status rmt_builder_finish(rmt_builder *builder, rmt_rule root, ramet_grammar **out, ramet_error *err) {
-    rmt_terms *pool = pool_of(builder);
+static ramet_status check(rmt_terms *pool, rmt_rule root, ramet_error *err) {
     rmt_terms_settle(pool);
     if (!rmt_term_is_live(pool, root)) (void)rmt_terms_fail(pool, RAMET_ERR_FORMAT, "no text can satisfy the grammar");
     /* A rule that cannot even be entered within the limits is better refused now than in the middle of a turn. */
     rmt_derive(pool, root, 0, &RMT_ALL_ALIKE);
+    return rmt_terms_status(pool, err);
+}
+
+ramet_status rmt_builder_finish(rmt_builder *builder, rmt_rule root, ramet_grammar **out, ramet_error *err) {
+    ramet_status status = check(pool_of(builder), root, err);
     builder->grammar.root = root;
-    ramet_status status = rmt_terms_status(pool, err);
     *out = status == RAMET_OK ? &builder->grammar : NULL;
     if (!*out) rmt_builder_free(builder);
+    return status;
+}
+
+ramet_status rmt_builder_try(rmt_builder *builder, rmt_rule root, size_t *work) {
+    ramet_status status = check(pool_of(builder), root, NULL);
+    *work += pool_of(builder)->work;
+    rmt_builder_free(builder);
     return status;
 }
 
@@ -101,10 +111,9 @@ rmt_rule rmt_rule_sequence(rmt_builder *builder, const rmt_rule *parts, size_t c
 }
 
 rmt_rule rmt_rule_choice(rmt_builder *builder, const rmt_rule *options, size_t count) {
-    rmt_terms *pool = pool_of(builder);
-    size_t base = pool->stack.count;
-    for (size_t i = 0; i < count; i++) rmt_term_push(pool, options[i]);
-    return rmt_term_pop_choice(pool, base);
+    rmt_term choice = RMT_NOTHING;
+    for (size_t i = 0; i < count; i++) choice = rmt_term_either(pool_of(builder), options[i], choice);
+    return choice;
 }
 
 rmt_rule rmt_rule_repeat(rmt_builder *builder, rmt_rule rule, uint32_t min, uint32_t max) {
@@ -120,8 +129,8 @@ rmt_rule rmt_rule_grammar(rmt_builder *builder, const ramet_grammar *grammar) {
 
 /* ---- JSON ---- */
 
-rmt_rule rmt_rule_schema(rmt_builder *builder, json_object *schema) {
-    return rmt_term_schema(pool_of(builder), schema);
+rmt_rule rmt_rule_schema(rmt_builder *builder, json_object *root, json_object *schema) {
+    return rmt_term_schema(pool_of(builder), root, schema);
 }
 rmt_rule rmt_rule_json_object(rmt_builder *builder) { return rmt_term_json(pool_of(builder), true); }
 rmt_rule rmt_rule_space(rmt_builder *builder) { return rmt_term_json_space(pool_of(builder)); }

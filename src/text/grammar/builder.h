@@ -24,6 +24,9 @@ ramet_status rmt_builder_status(const rmt_builder *builder, ramet_error *err);
 /* Makes the grammar of `root`. Frees the builder, also when it fails. */
 ramet_status rmt_builder_finish(rmt_builder *builder, rmt_rule root, ramet_grammar **out, ramet_error *err);
 
+/* As finishing, but it only says whether that would succeed, and adds the steps of work that it all took to *work. */
+ramet_status rmt_builder_try(rmt_builder *builder, rmt_rule root, size_t *work);
+
 /* Exactly this text, which may be empty. A control token never matches as text. */
 rmt_rule rmt_rule_text(rmt_builder *builder, const char *text, size_t size);
 
@@ -39,9 +42,13 @@ rmt_rule rmt_rule_repeat(rmt_builder *builder, rmt_rule rule, uint32_t min, uint
 #define RMT_SEQUENCE(builder, ...) rmt_rule_sequence((builder), RMT_RULE_LIST(__VA_ARGS__))
 #define RMT_CHOICE(builder, ...) rmt_rule_choice((builder), RMT_RULE_LIST(__VA_ARGS__))
 
-/* A JSON value that the schema allows, and any JSON object; both without whitespace around them. */
-rmt_rule rmt_rule_schema(rmt_builder *builder, json_object *schema);
+/* A JSON value that the schema allows, and any JSON object; both without whitespace around them. References point
+ * into `root`. */
+rmt_rule rmt_rule_schema(rmt_builder *builder, json_object *root, json_object *schema);
 rmt_rule rmt_rule_json_object(rmt_builder *builder);
+
+/* Whether a keyword, such as "title", says nothing about which values a schema allows. */
+bool rmt_schema_is_annotation(const char *keyword);
 
 /* The bounded whitespace, perhaps none, that may stand between the tokens of JSON. */
 rmt_rule rmt_rule_space(rmt_builder *builder);

@@ -7,7 +7,8 @@
 void rmt_ranges_add(rmt_terms *pool, rmt_ranges *set, uint32_t low, uint32_t high) {
     if (low >= RMT_FIRST_SURROGATE && low <= RMT_LAST_SURROGATE) low = RMT_LAST_SURROGATE + 1;
     if (high >= RMT_FIRST_SURROGATE && high <= RMT_LAST_SURROGATE) high = RMT_FIRST_SURROGATE - 1;
-    if (low <= high && !rmt_vector_push(set, (rmt_range){low, high})) rmt_terms_out_of_memory(pool);
+    if (low > high || !rmt_terms_spend(pool, 1)) return;
+    if (!rmt_vector_push(set, (rmt_range){low, high})) rmt_terms_out_of_memory(pool);
 }
 
 static int compare_ranges(const void *a, const void *b) {

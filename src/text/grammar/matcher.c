@@ -51,30 +51,29 @@ static size_t bytes_used(const rmt_matcher *matcher) {
            rmt_masker_bytes(matcher->masker);
 }
 
+static ramet_status set_up(rmt_matcher *matcher, ramet_error *err) {
+    const ramet_grammar *grammar = matcher->grammar;
+    rmt_terms *pool = matcher->pool = rmt_calloc(1, sizeof *pool);
+    matcher->masker = rmt_masker_create(pool, grammar->trie);
+    matcher->mask = rmt_malloc(grammar->trie->words, sizeof *matcher->mask);
+    if (!pool || !matcher->masker || !matcher->mask) return rmt_fail_memory(err);
+    rmt_terms_clone(pool, &grammar->pool);
+    matcher->start =
+        matcher->drops_space ? rmt_term_make(pool, RMT_TERM_OPENING, grammar->root, 0, 0, 0) : grammar->root;
+    matcher->budget = 2 * bytes_used(matcher) + CACHE_BYTES;
+    return rmt_terms_status(pool, err);
+}
+
 ramet_status rmt_matcher_create(const ramet_grammar *grammar, bool continues, rmt_matcher **out, ramet_error *err) {
     *out = NULL;
     rmt_matcher *matcher = rmt_calloc(1, sizeof *matcher);
     if (!matcher) return rmt_fail_memory(err);
     matcher->grammar = grammar;
     matcher->drops_space = !continues && rmt_tokenizer_strips_space(rmt_chat_tokenizer(grammar->tokenizer));
-    matcher->pool = rmt_calloc(1, sizeof *matcher->pool);
-    matcher->masker = rmt_masker_create(matcher->pool, grammar->trie);
-    matcher->mask = rmt_malloc(grammar->trie->words, sizeof *matcher->mask);
-    if (matcher->pool && matcher->masker && matcher->mask) {
-        rmt_terms_clone(matcher->pool, &grammar->pool);
-        matcher->start = matcher->drops_space ? rmt_term_make(matcher->pool, RMT_TERM_OPENING, grammar->root, 0, 0, 0)
-                                              : grammar->root;
-    }
-    ramet_status status = matcher->start || (matcher->pool && !rmt_terms_ok(matcher->pool))
-                              ? rmt_terms_status(matcher->pool, err)
-                              : rmt_fail_memory(err);
-    if (status != RAMET_OK) {
-        rmt_matcher_free(matcher);
-        return status;
-    }
-    matcher->budget = 2 * bytes_used(matcher) + CACHE_BYTES;
-    *out = matcher;
-    return RAMET_OK;
+    ramet_status status = set_up(matcher, err);
+    if (status == RAMET_OK) *out = matcher;
+    else rmt_matcher_free(matcher);
+    return status;
 }
 
 void rmt_matcher_free(rmt_matcher *matcher) {

@@ -204,13 +204,16 @@ static rmt_schema_compiler start_compiler(rmt_terms *pool, json_object *root) {
         .pool = pool, .root = root, .space = space, .comma = rmt_term_then(pool, RMT_LITERAL(pool, ","), space)};
 }
 
-rmt_term rmt_term_schema(rmt_terms *pool, json_object *schema) {
-    rmt_schema_compiler c = start_compiler(pool, schema);
+rmt_term rmt_term_schema(rmt_terms *pool, json_object *root, json_object *schema) {
+    rmt_schema_compiler c = start_compiler(pool, root);
     rmt_conjunction all = {0};
     rmt_conjunction_add(&c, &all, schema, -1);
     rmt_term term = rmt_schema_value(&c, &all);
     rmt_arena_free(&c.arena);
-    return term;
+    if (term || !c.unmet) return term;
+    return rmt_terms_fail(
+        pool, RAMET_ERR_FORMAT,
+        "no text can satisfy the schema, which requires the property \"%.100s\" but allows it no value", c.unmet);
 }
 
 rmt_term rmt_term_json(rmt_terms *pool, bool only_objects) {

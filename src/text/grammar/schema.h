@@ -13,10 +13,10 @@ enum { RMT_SCHEMA_MAX_PARTS = 64, RMT_SCHEMA_MAX_PATTERNS = 8, RMT_SCHEMA_BUCKET
 
 typedef struct {
     json_object *json;
+    int parent;      /* The part that brought it in, or -1. */
     bool constant;   /* `json` is the value itself. */
     bool inert;      /* It has nothing but annotations, and references that are parts of their own. */
     uint8_t decided; /* How many of enum, anyOf and oneOf have been dealt with. */
-    int8_t parent;   /* The part that brought it in, or -1. */
 } rmt_schema_part;
 
 /* Zeroed, it allows any value. */
@@ -33,6 +33,7 @@ typedef struct {
     size_t nesting;
     size_t probing; /* While only asking whether a conjunction allows anything: the depth within its value, from 1. */
     bool located;   /* The error says which property it is about. */
+    const char *unmet; /* A property that the outermost object requires, and that can have no value; or NULL. */
     rmt_arena arena;
     struct rmt_schema_memo *memos[RMT_SCHEMA_BUCKETS];
 } rmt_schema_compiler;

@@ -29,7 +29,7 @@ typedef struct {
 /* ---- Gathering ---- */
 
 static void declare(shape *s, const char *name, bool required) {
-    if (!rmt_terms_spend(s->c->pool, 1 + s->properties.count / 8)) return;
+    if (!rmt_terms_spend(s->c->pool, 1 + s->properties.count / 8 + strlen(name) / 8)) return;
     size_t i = 0;
     while (i < s->properties.count && strcmp(s->properties.items[i].name, name) != 0) i++;
     if (i == s->properties.count && !rmt_vector_push(&s->properties, (property){name, false})) {
@@ -54,6 +54,9 @@ static void gather_required(shape *s, const rmt_schema_part *part) {
         if (json_object_is_type(name, json_type_string)) declare(s, json_object_get_string(name), true);
         else (void)rmt_terms_fail(s->c->pool, RAMET_ERR_FORMAT, "the schema keyword \"required\" must list strings");
     }
+    /* Pydantic leaves a tag that has a default out of "required", but reads no member of its union without it. */
+    const char *tag = rmt_json_text(rmt_part_get(part, "discriminator"), "propertyName");
+    if (tag && rmt_part_get(part, "oneOf")) declare(s, tag, true);
 }
 
 static void gather_patterns(shape *s, const rmt_schema_part *part) {
@@ -173,6 +176,7 @@ static rmt_term assemble(const shape *s, rmt_term *rests, uint32_t most) {
     for (size_t i = s->properties.count; i-- > 0 && rmt_terms_spend(pool, most);) {
         property next = s->properties.items[i];
         rmt_term own = declared_member(s, next.name);
+        if (next.required && !own && s->c->nesting == 1) s->c->unmet = next.name;
         for (uint32_t n = 0; n <= most; n++) {
             rmt_term after = rmt_term_then(pool, s->c->comma, rests[rmt_min(n + 1, most)]);
             if (may_close && n + 1 >= s->counts.low) after = rmt_term_either(pool, after, close);

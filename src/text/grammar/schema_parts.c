@@ -81,7 +81,7 @@ static const char *const annotations[] = {
     "markdownDescription",
 };
 
-static bool is_annotation(const char *name) {
+bool rmt_schema_is_annotation(const char *name) {
     for (size_t i = 0; i < RMT_COUNT(annotations); i++)
         if (strcmp(name, annotations[i]) == 0) return true;
     return strncmp(name, "x-", 2) == 0;
@@ -96,7 +96,7 @@ static bool check_keyword(rmt_terms *pool, const char *name, json_object *value)
                                  name, json_type_to_name(json_object_get_type(value)));
         return strcmp(name, "$ref") != 0 && strcmp(name, "allOf") != 0;
     }
-    if (!is_annotation(name))
+    if (!rmt_schema_is_annotation(name))
         (void)rmt_terms_fail(pool, RAMET_ERR_UNSUPPORTED, "the schema keyword \"%.100s\" cannot be enforced", name);
     return false;
 }
@@ -155,6 +155,7 @@ static json_object *follow(rmt_schema_compiler *c, const char *reference) {
                              reference);
         return NULL;
     }
+    if (!rmt_terms_spend(c->pool, strlen(reference) / 8)) return NULL;
     json_object *target = NULL;
     char *pointer = rmt_format("%s", reference + 1);
     if (pointer) undo_percent_escapes(pointer);
@@ -197,6 +198,7 @@ static void add_negation(rmt_terms *pool, rmt_conjunction *all, json_object *neg
 }
 
 void rmt_conjunction_add(rmt_schema_compiler *c, rmt_conjunction *all, json_object *schema, int parent) {
+    if (!rmt_terms_spend(c->pool, 1)) return;
     if (json_object_is_type(schema, json_type_boolean)) {
         all->impossible |= !json_object_get_boolean(schema);
         return;
@@ -204,9 +206,9 @@ void rmt_conjunction_add(rmt_schema_compiler *c, rmt_conjunction *all, json_obje
     if (!json_object_is_type(schema, json_type_object))
         (void)rmt_terms_fail(c->pool, RAMET_ERR_FORMAT, "a schema must be an object or a boolean, not of type %s",
                              json_type_to_name(json_object_get_type(schema)));
-    if (!rmt_terms_spend(c->pool, 1) || is_present(c->pool, all, schema, parent)) return;
+    if (!rmt_terms_ok(c->pool) || is_present(c->pool, all, schema, parent)) return;
     int index = (int)all->count;
-    rmt_schema_part part = {.json = schema, .inert = !check_keywords(c->pool, schema), .parent = (int8_t)parent};
+    rmt_schema_part part = {.json = schema, .inert = !check_keywords(c->pool, schema), .parent = parent};
     if (!append(c->pool, all, part)) return;
 
     json_object *value = NULL, *list = rmt_json_get(schema, "allOf");

@@ -14,11 +14,17 @@ static rmt_term constant_within(rmt_terms *pool, const char *text, size_t size, 
 
 /* ---- Strings ---- */
 
-static rmt_term string_conditions(rmt_terms *pool, const rmt_schema_part *part) {
+static bool has_pattern(const rmt_conjunction *all) {
+    for (size_t i = 0; i < all->count; i++)
+        if (rmt_part_get(&all->parts[i], "pattern")) return true;
+    return false;
+}
+
+static rmt_term string_conditions(rmt_terms *pool, const rmt_conjunction *all, const rmt_schema_part *part) {
     json_object *pattern = rmt_part_get(part, "pattern"), *format = rmt_part_get(part, "format");
     rmt_term term = RMT_ANYTHING;
-    /* Zod makes up names of formats, and writes the pattern that each stands for beside it. */
-    if (format && !rmt_term_format(pool, json_object_get_string(format), &term) && !pattern)
+    /* Zod makes up names of formats, and writes the pattern that each stands for beside it, or several in an allOf. */
+    if (format && !rmt_term_format(pool, json_object_get_string(format), &term) && !has_pattern(all))
         return rmt_terms_fail(pool, RAMET_ERR_UNSUPPORTED, "the schema's \"format\" of \"%.100s\" cannot be enforced",
                               json_object_get_string(format));
     if (!pattern) return term;
@@ -30,7 +36,7 @@ rmt_term rmt_schema_string_content(rmt_schema_compiler *c, const rmt_conjunction
     rmt_range lengths = rmt_conjunction_counts(c, all, "minLength", "maxLength");
     rmt_term term = rmt_term_repeat(c->pool, RMT_ANY_CHARACTER, lengths.low, lengths.high);
     for (size_t i = 0; i < all->count; i++)
-        term = rmt_term_both(c->pool, term, string_conditions(c->pool, &all->parts[i]));
+        term = rmt_term_both(c->pool, term, string_conditions(c->pool, all, &all->parts[i]));
     for (size_t i = 0; i < all->count; i++) {
         json_object *value = all->parts[i].json;
         if (all->parts[i].constant)

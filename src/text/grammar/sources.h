@@ -13,7 +13,7 @@ rmt_term rmt_term_pattern(rmt_terms *pool, const char *pattern, size_t size, boo
 bool rmt_term_format(rmt_terms *pool, const char *name, rmt_term *term);
 
 /* Only reads the schema, so threads may share it. */
-rmt_term rmt_term_schema(rmt_terms *pool, json_object *schema);
+rmt_term rmt_term_schema(rmt_terms *pool, json_object *root, json_object *schema);
 rmt_term rmt_term_json(rmt_terms *pool, bool only_objects);
 rmt_term rmt_term_json_space(rmt_terms *pool);
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_KEY = 256, STRING = 1U << json_type_string };
+enum { STRING = 1U << json_type_string };
 
 static void put_bytes(rmt_arguments *arguments, const char *bytes, size_t size) {
     rmt_parts_write(arguments->parts, RAMET_PART_CALL, bytes, size);
@@ -70,9 +70,12 @@ static rmt_match read_value(rmt_arguments *arguments, rmt_cursor *cursor) {
     rmt_match match = RMT_MORE;
     const char *end = cursor->at;
     rmt_cursor after = *cursor;
-    for (; end < cursor->end; end++) {
+    for (rmt_json_walk walk = {0}; end < cursor->end; end++) {
+        /* In a string of JSON the closing tag is data, unless a line break shows that the string was left open. */
+        bool is_data = walk.in_string && *end != '\n';
         after.at = end + (*end == '\n');
-        if ((match = rmt_match_literal(&after, arguments->style->value_end)) != RMT_NO) break;
+        if (!is_data && (match = rmt_match_literal(&after, arguments->style->value_end)) != RMT_NO) break;
+        if (rmt_parameter_is_json(arguments->parameter)) rmt_json_step(&walk, *end);
     }
     size_t size = (size_t)(end - cursor->at);
     if (flows(arguments->parameter)) {
@@ -93,9 +96,9 @@ static rmt_match read_value(rmt_arguments *arguments, rmt_cursor *cursor) {
 static rmt_match read_key(rmt_arguments *arguments, rmt_cursor *cursor) {
     rmt_cursor after = *cursor;
     RMT_MATCH(rmt_match_literal(&after, arguments->style->key_open));
-    char key[MAX_KEY + 1] = "";
+    char key[RMT_MAX_TAGGED_KEY + 1] = "";
     size_t size = 0;
-    while (size < MAX_KEY && after.at < after.end && *after.at != *arguments->style->key_close)
+    while (size < RMT_MAX_TAGGED_KEY && after.at < after.end && *after.at != *arguments->style->key_close)
         key[size++] = *after.at++;
     RMT_MATCH(rmt_match_literal(&after, arguments->style->key_close));
     if (after.at == after.end) return RMT_MORE;

@@ -4,6 +4,9 @@
 
 enum { MAX_BANS = RMT_STYLE_MAX_PATTERNS + 1, MAX_OPENER = 32 };
 
+/* Steps of work for trying all the schemas that are only advice. Each may take as many as a whole grammar. */
+enum { ADVICE_BUDGET = 1 << 22 };
+
 typedef struct {
     rmt_builder *builder;
     const rmt_syntax *syntax;
@@ -127,29 +130,28 @@ static rmt_rule turn(const composer *c, const ramet_grammar *text_grammar) {
 
 /* A builder does not outlive a failure, so a schema that is only advice is tried on one of its own. */
 static ramet_status try_schema(const rmt_syntax *syntax, const ramet_tokenizer *tokenizer, const rmt_tool *tool,
-                               bool *usable, ramet_error *err) {
+                               size_t *work, bool *usable, ramet_error *err) {
     rmt_builder *builder = rmt_builder_create(tokenizer);
+    if (!builder) return rmt_fail_memory(err);
     rmt_rule rule = 0;
-    ramet_status status = builder ? rmt_rule_arguments(builder, &syntax->calls, tool, &rule, NULL) : RAMET_ERR_MEMORY;
-    ramet_grammar *grammar = NULL;
-    if (status == RAMET_OK) status = rmt_builder_finish(builder, rule, &grammar, NULL);
-    else rmt_builder_free(builder);
-    ramet_grammar_free(grammar);
-    *usable = status == RAMET_OK;
-    return status == RAMET_ERR_MEMORY ? rmt_fail_memory(err) : RAMET_OK;
+    ramet_status read = rmt_rule_arguments(builder, &syntax->calls, tool, &rule, NULL);
+    ramet_status tried = rmt_builder_try(builder, rule, work);
+    *usable = read == RAMET_OK && tried == RAMET_OK;
+    return read == RAMET_ERR_MEMORY || tried == RAMET_ERR_MEMORY ? rmt_fail_memory(err) : RAMET_OK;
 }
 
 static ramet_status compose(const rmt_syntax *syntax, const ramet_tokenizer *tokenizer,
-                            const ramet_grammar *text_grammar, bool takes_advice, ramet_grammar **out,
+                            const ramet_grammar *text_grammar, size_t advice_budget, ramet_grammar **out,
                             ramet_error *err) {
     composer c = {rmt_builder_create(tokenizer), syntax, rmt_calloc(syntax->tools.count, sizeof *c.arguments)};
     ramet_status status = c.builder && c.arguments ? RAMET_OK : rmt_fail_memory(err);
-    for (size_t i = 0; status == RAMET_OK && i < syntax->tools.count; i++) {
+    rmt_rule any_arguments = status == RAMET_OK ? rmt_rule_any_arguments(c.builder, &syntax->calls) : 0;
+    for (size_t i = 0, work = 0; status == RAMET_OK && i < syntax->tools.count; i++) {
         const rmt_tool *tool = &syntax->tools.items[i];
         bool usable = tool->strict;
-        if (!usable && takes_advice) status = try_schema(syntax, tokenizer, tool, &usable, err);
+        if (!usable && work < advice_budget) status = try_schema(syntax, tokenizer, tool, &work, &usable, err);
         if (usable) status = rmt_rule_arguments(c.builder, &syntax->calls, tool, &c.arguments[i], err);
-        else c.arguments[i] = rmt_rule_any_arguments(c.builder, &syntax->calls);
+        else c.arguments[i] = any_arguments;
     }
     if (status == RAMET_OK) status = rmt_builder_finish(c.builder, turn(&c, text_grammar), out, err);
     else rmt_builder_free(c.builder);
@@ -169,7 +171,7 @@ ramet_status rmt_turn_grammar(const rmt_syntax *syntax, const ramet_tokenizer *t
                               const ramet_grammar *text_grammar, ramet_grammar **out, ramet_error *err) {
     *out = NULL;
     if (!needs_grammar(syntax)) return RAMET_OK;
-    ramet_status status = compose(syntax, tokenizer, text_grammar, true, out, err);
+    ramet_status status = compose(syntax, tokenizer, text_grammar, ADVICE_BUDGET, out, err);
     /* Schemas that each fit may be too much together. */
-    return status == RAMET_ERR_LIMIT ? compose(syntax, tokenizer, text_grammar, false, out, err) : status;
+    return status == RAMET_ERR_LIMIT ? compose(syntax, tokenizer, text_grammar, 0, out, err) : status;
 }

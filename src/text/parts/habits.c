@@ -10,6 +10,8 @@ static const char tool_probe[] =
     "  {\"role\": \"tool\", \"tool_call_id\": \"123456789\", \"name\": \"probe\", \"content\": \"Result\"}]}";
 
 static const char string_probe[] = "[{\"role\": \"user\", \"content\": \"ProbeContent\"}]";
+static const char bare_probe[] =
+    "{\"tools\": [{\"name\": \"ProbeContent\"}], \"messages\": [{\"role\": \"user\", \"content\": \"Question\"}]}";
 
 /* Gives the text without its white space, to free; an empty one if the template refuses the conversation. */
 static ramet_status show(const rmt_template *template, const ramet_messages *messages, const char *conversation,
@@ -40,11 +42,21 @@ ramet_status rmt_habits_find(const rmt_template *template, const ramet_messages 
     return RAMET_OK;
 }
 
-ramet_status rmt_habits_takes_strings(const rmt_template *template, const ramet_messages *messages, bool *takes,
-                                      ramet_error *err) {
+static ramet_status shows_content(const rmt_template *template, const ramet_messages *messages, const char *probe,
+                                  bool *shows, ramet_error *err) {
     char *text = NULL;
-    RMT_TRY(show(template, messages, string_probe, &text, err));
-    *takes = strstr(text, "ProbeContent");
+    RMT_TRY(show(template, messages, probe, &text, err));
+    *shows = strstr(text, "ProbeContent");
     rmt_free(text);
     return RAMET_OK;
+}
+
+ramet_status rmt_habits_takes_strings(const rmt_template *template, const ramet_messages *messages, bool *takes,
+                                      ramet_error *err) {
+    return shows_content(template, messages, string_probe, takes, err);
+}
+
+ramet_status rmt_habits_takes_bare_tools(const rmt_template *template, const ramet_messages *messages, bool *takes,
+                                         ramet_error *err) {
+    return shows_content(template, messages, bare_probe, takes, err);
 }

@@ -11,10 +11,14 @@ typedef struct {
     bool drops_calls;            /* Earlier calls have to be written into their messages' content. */
 } rmt_habits;
 
-/* Both are about the variant that `messages` would get, and fail only without memory. */
+/* All are about the variant that `messages` would get, and fail only without memory. */
 ramet_status rmt_habits_find(const rmt_template *template, const ramet_messages *messages, rmt_habits *habits,
                              ramet_error *err);
 ramet_status rmt_habits_takes_strings(const rmt_template *template, const ramet_messages *messages, bool *takes,
                                       ramet_error *err);
+
+/* A bare tool is a name, with no description, no parameters and no "function" around it. */
+ramet_status rmt_habits_takes_bare_tools(const rmt_template *template, const ramet_messages *messages, bool *takes,
+                                         ramet_error *err);
 
 #endif

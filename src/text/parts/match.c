@@ -82,8 +82,24 @@ static rmt_match peek_arguments(rmt_cursor *cursor) {
 
 /* ---- Calls ---- */
 
+static const rmt_tool *tool_named(const rmt_syntax *syntax, span value) {
+    return *value.bytes == '"' ? rmt_tools_find(syntax->tools, value.bytes + 1, value.size - 2) : NULL;
+}
+
+/* Beside a caller's grammar, an object is its text unless it starts just as the turn's grammar writes a call. */
+static rmt_match match_exact_object(rmt_cursor *cursor, const rmt_syntax *syntax, rmt_call_head *head) {
+    span name = {0}, key = {0};
+    RMT_MATCH(rmt_match_literal(cursor, " { \"name\" :"));
+    RMT_MATCH(match_value(cursor, &name));
+    if (!(head->tool = tool_named(syntax, name))) return RMT_NO;
+    RMT_MATCH(rmt_match_literal(cursor, " ,"));
+    RMT_MATCH(match_key(cursor, &key));
+    return spells(key, syntax->calls.arguments_key) ? peek_arguments(cursor) : RMT_NO;
+}
+
 /* Without a marker before it, an object may well be the answer, which should not be held back for long. */
 static rmt_match match_object(rmt_cursor *cursor, const rmt_syntax *syntax, bool marked, rmt_call_head *head) {
+    if (!marked && syntax->text_is_bound) return match_exact_object(cursor, syntax, head);
     RMT_MATCH(rmt_match_literal(cursor, " {"));
     for (;;) {
         span key = {0}, value = {0};
@@ -95,9 +111,7 @@ static rmt_match match_object(rmt_cursor *cursor, const rmt_syntax *syntax, bool
 
         RMT_MATCH(match_value(cursor, &value));
         if (is_arguments) head->held = value.bytes, head->held_size = value.size;
-        if (is_name)
-            head->tool = *value.bytes == '"' ? rmt_tools_find(syntax->tools, value.bytes + 1, value.size - 2) : NULL;
-        if (is_name && !head->tool) return RMT_NO;
+        if (is_name && !(head->tool = tool_named(syntax, value))) return RMT_NO;
         if (head->tool && head->held) return RMT_YES;
 
         RMT_MATCH(peek(*cursor, " ,", " }"));

@@ -65,6 +65,24 @@ void rmt_prompt_write_calls(jinja_context *context, const rmt_call_style *style,
 
 /* ---- Definitions and results ---- */
 
+static void supply(jinja_context *context, jinja_list *dict, const char *key, jinja_value value) {
+    if (rmt_field(context, *dict, key).kind == JINJA_NONE) rmt_jinja_store(context, dict, jinja_word(key), value);
+}
+
+void rmt_prompt_complete_tool(jinja_context *context, jinja_value *tool) {
+    if (rmt_field(context, tool->list, "function").kind != JINJA_DICT) {
+        jinja_list whole = {0};
+        supply(context, &whole, "type", jinja_word("function"));
+        supply(context, &whole, "function", *tool);
+        tool->list = whole;
+    }
+    jinja_list *function = rmt_prompt_function(context, tool), none = {0};
+    supply(context, &none, "type", jinja_word("object"));
+    supply(context, &none, "properties", jinja_collection(JINJA_DICT, (jinja_list){0}));
+    supply(context, function, "description", jinja_word(""));
+    supply(context, function, "parameters", jinja_collection(JINJA_DICT, none));
+}
+
 static void put_lesson(jinja_context *context, jinja_string *text, jinja_list tools) {
     jinja_put(context, text, "You can call these tools:\n<tools>\n");
     for (size_t i = 0; i < tools.count; i++) {

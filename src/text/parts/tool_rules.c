@@ -21,32 +21,27 @@ rmt_rule rmt_rule_any_arguments(rmt_builder *builder, const rmt_call_style *styl
 
 /* Parameters are written one by one, so what relates them to each other cannot be enforced. */
 static ramet_status check_separable(json_object *schema, ramet_error *err) {
-    static const char *const known[] = {"type",  "properties",  "required", "additionalProperties", "title",
-                                        "$defs", "definitions", "$schema",  "description"};
+    static const char *const known[] = {"type", "properties", "required", "additionalProperties"};
     json_object_iter member;
     json_object_object_foreachC(schema, member) {
-        if (!rmt_is_among(member.key, known, RMT_COUNT(known)))
+        if (!rmt_is_among(member.key, known, RMT_COUNT(known)) && !rmt_schema_is_annotation(member.key))
             return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "\"%.80s\" cannot be enforced on parameters between tags",
                             member.key);
     }
-    const char *text = json_object_to_json_string_ext(schema, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
-    if (!text) return rmt_fail_memory(err);
-    if (strstr(text, "\"$ref\":\"#\""))
-        return rmt_fail(err, RAMET_ERR_UNSUPPORTED,
-                        "a \"$ref\" to \"#\" cannot be enforced on parameters between tags");
     return RAMET_OK;
 }
 
-/* A parameter's schema as one of its own, which it changes. */
-static bool json_value(rmt_builder *builder, json_object *root, json_object *schema, rmt_rule *rule) {
-    static const char *const shelves[] = {"$defs", "definitions"};
-    for (size_t i = 0; json_object_is_type(schema, json_type_object) && i < RMT_COUNT(shelves); i++) {
-        json_object *shelf = rmt_json_get(root, shelves[i]);
-        if (shelf && json_object_object_add(schema, shelves[i], shelf)) return false;
-        json_object_get(shelf);
+/* Makes their names the keys of `set`. */
+static ramet_status gather_required(json_object *schema, json_object *set, ramet_error *err) {
+    json_object *required = rmt_json_get(schema, "required");
+    for (size_t i = 0; json_object_is_type(required, json_type_array) && i < json_object_array_length(required); i++) {
+        const char *name = json_object_get_string(json_object_array_get_idx(required, i));
+        if (!name || !json_object_object_get_ex(rmt_json_get(schema, "properties"), name, NULL))
+            return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "\"required\" names \"%.80s\", which \"properties\" lacks",
+                            name ? name : "null");
+        if (json_object_object_add(set, name, NULL)) return rmt_fail_memory(err);
     }
-    *rule = rmt_rule_schema(builder, schema);
-    return true;
+    return RAMET_OK;
 }
 
 static rmt_rule bare_word(rmt_builder *builder, json_object *value) {
@@ -55,49 +50,51 @@ static rmt_rule bare_word(rmt_builder *builder, json_object *value) {
 }
 
 /* Strings stand bare where the scanner reads them so. Templates teach Python's words as well as those of JSON. */
-static bool parameter_value(rmt_builder *builder, const rmt_call_style *style, const rmt_tool *tool, const char *key,
-                            json_object *schema, rmt_rule *rule) {
+static rmt_rule parameter_value(rmt_builder *builder, const rmt_call_style *style, const rmt_tool *tool,
+                                const char *key, json_object *schema) {
     rmt_parameter parameter = rmt_tool_parameter(tool, key);
-    if (parameter.intricate) return json_value(builder, tool->schema, schema, rule);
-    *rule = rmt_rule_choice(builder, NULL, 0);
+    if (parameter.intricate) return rmt_rule_schema(builder, tool->schema, schema);
+    rmt_rule rule = rmt_rule_choice(builder, NULL, 0);
     if (parameter.words) {
         for (size_t i = 0; i < json_object_array_length(parameter.words); i++)
-            *rule = RMT_CHOICE(builder, *rule, bare_word(builder, json_object_array_get_idx(parameter.words, i)));
-    } else if (parameter.types & 1U << json_type_string) {
-        *rule = any_value(builder, style);
-    } else if (!json_value(builder, tool->schema, schema, rule)) {
-        return false;
+            rule = RMT_CHOICE(builder, rule, bare_word(builder, json_object_array_get_idx(parameter.words, i)));
+    } else {
+        rule = rmt_parameter_is_json(parameter) ? rmt_rule_schema(builder, tool->schema, schema)
+                                                : any_value(builder, style);
     }
     if (parameter.types & 1U << json_type_boolean)
-        *rule = RMT_CHOICE(builder, *rule, rmt_rule_word(builder, "True"), rmt_rule_word(builder, "False"));
+        rule = RMT_CHOICE(builder, rule, rmt_rule_word(builder, "True"), rmt_rule_word(builder, "False"));
     if (parameter.types & 1U << json_type_null)
-        *rule = RMT_CHOICE(builder, *rule, rmt_rule_word(builder, "None"), bare_word(builder, NULL));
-    return true;
+        rule = RMT_CHOICE(builder, rule, rmt_rule_word(builder, "None"), bare_word(builder, NULL));
+    return rule;
 }
 
-static bool is_required(json_object *schema, const char *key) {
-    json_object *required = rmt_json_get(schema, "required");
-    for (size_t i = 0; json_object_is_type(required, json_type_array) && i < json_object_array_length(required); i++) {
-        json_object *name = json_object_array_get_idx(required, i);
-        if (json_object_is_type(name, json_type_string) && !strcmp(json_object_get_string(name), key)) return true;
+static ramet_status parameters_in_order(rmt_builder *builder, const rmt_call_style *style, const rmt_tool *tool,
+                                        json_object *required, rmt_rule *rule, ramet_error *err) {
+    *rule = rmt_rule_word(builder, "");
+    json_object *properties = rmt_json_get(tool->schema, "properties");
+    if (!json_object_is_type(properties, json_type_object)) return RAMET_OK;
+    for (const struct lh_entry *entry = json_object_get_object(properties)->tail; entry; entry = entry->prev) {
+        const char *key = entry->k;
+        if (strlen(key) > RMT_MAX_TAGGED_KEY || strstr(key, style->key_close))
+            return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "the name \"%.80s\" cannot stand in a tag", key);
+        rmt_rule value = parameter_value(builder, style, tool, key, lh_entry_v(entry));
+        value = tagged(builder, style, rmt_rule_word(builder, key), value);
+        uint32_t least = (uint32_t)json_object_object_get_ex(required, key, NULL);
+        *rule = RMT_SEQUENCE(builder, rmt_rule_repeat(builder, value, least, 1), *rule);
+        RMT_TRY(rmt_builder_status(builder, err));
     }
-    return false;
+    return RAMET_OK;
 }
 
 static ramet_status parameters(rmt_builder *builder, const rmt_call_style *style, const rmt_tool *tool, rmt_rule *rule,
                                ramet_error *err) {
     RMT_TRY(check_separable(tool->schema, err));
-    *rule = rmt_rule_word(builder, "");
-    json_object *properties = rmt_json_get(tool->schema, "properties");
-    if (!json_object_is_type(properties, json_type_object)) return RAMET_OK;
-    json_object_iter member;
-    json_object_object_foreachC(properties, member) {
-        rmt_rule value = 0;
-        if (!parameter_value(builder, style, tool, member.key, member.val, &value)) return rmt_fail_memory(err);
-        value = tagged(builder, style, rmt_rule_word(builder, member.key), value);
-        *rule = RMT_SEQUENCE(builder, *rule, rmt_rule_repeat(builder, value, is_required(tool->schema, member.key), 1));
-    }
-    return RAMET_OK;
+    json_object *required = json_object_new_object();
+    ramet_status status = required ? gather_required(tool->schema, required, err) : rmt_fail_memory(err);
+    if (status == RAMET_OK) status = parameters_in_order(builder, style, tool, required, rule, err);
+    json_object_put(required);
+    return status;
 }
 
 /* ---- In any form ---- */
@@ -120,11 +117,13 @@ static ramet_status copy_schema(const rmt_tool *tool, json_object **schema, rame
 
 ramet_status rmt_rule_arguments(rmt_builder *builder, const rmt_call_style *style, const rmt_tool *tool, rmt_rule *rule,
                                 ramet_error *err) {
-    rmt_tool copy = {.name = tool->name};
+    rmt_tool copy = {.name = tool->name, .strict = tool->strict};
     ramet_status status = copy_schema(tool, &copy.schema, err);
     if (status == RAMET_OK && style->key_open) status = parameters(builder, style, &copy, rule, err);
-    else if (status == RAMET_OK) *rule = rmt_rule_schema(builder, copy.schema);
+    else if (status == RAMET_OK) *rule = rmt_rule_schema(builder, copy.schema, copy.schema);
     json_object_put(copy.schema);
     if (status == RAMET_OK) status = rmt_builder_status(builder, err);
+    if (status == RAMET_OK && *rule == rmt_rule_choice(builder, NULL, 0))
+        status = rmt_fail(err, RAMET_ERR_FORMAT, "no arguments can satisfy its schema");
     return rmt_within(err, status, "the tool '%s'", tool->name);
 }

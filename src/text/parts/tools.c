@@ -1,5 +1,7 @@
 #include "text/parts/tools.h"
 
+#include "text/grammar/builder.h"
+
 #include <string.h>
 
 const rmt_tool *rmt_tools_find(rmt_tools tools, const char *name, size_t size) {
@@ -69,10 +71,22 @@ static size_t length_of(json_object *array) {
     return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
 }
 
+static unsigned types_named(json_object *names) {
+    unsigned types = type_named(names);
+    for (size_t i = 0; i < length_of(names); i++) types |= type_named(json_object_array_get_idx(names, i));
+    return types;
+}
+
+static unsigned types_among(json_object *values) {
+    unsigned types = 0;
+    for (size_t i = 0; i < length_of(values); i++)
+        types |= 1U << json_object_get_type(json_object_array_get_idx(values, i));
+    return types;
+}
+
 static json_object *follow(json_object *root, const char *reference) {
-    const char *name = reference ? strrchr(reference, '/') : NULL;
-    if (!name) return NULL;
-    return rmt_json_get(rmt_json_get(root, strstr(reference, "$defs") ? "$defs" : "definitions"), name + 1);
+    json_object *target = NULL;
+    return *reference == '#' && !json_pointer_get(root, reference + 1, &target) ? target : NULL;
 }
 
 bool rmt_is_among(const char *word, const char *const *words, size_t count) {
@@ -80,46 +94,59 @@ bool rmt_is_among(const char *word, const char *const *words, size_t count) {
     return count;
 }
 
-static bool is_intricate(json_object *schema) {
-    static const char *const plain[] = {"type", "enum", "anyOf", "$ref", "title", "description", "default", "examples"};
-    if (!json_object_is_type(schema, json_type_object)) return true;
+/* Whether it is just a union: of types, of some values of those types, or of other schemas. */
+static bool is_plain(json_object *schema) {
+    static const char *const unions[] = {"type", "enum", "anyOf", "$ref"};
+    if (!json_object_is_type(schema, json_type_object)) return false;
+    size_t count = 0;
     json_object_iter member;
     json_object_object_foreachC(schema, member) {
-        if (!rmt_is_among(member.key, plain, RMT_COUNT(plain))) return true;
+        if (rmt_is_among(member.key, unions, RMT_COUNT(unions))) count++;
+        else if (!rmt_schema_is_annotation(member.key)) return false;
     }
-    return false;
+    json_object *words = rmt_json_get(schema, "enum");
+    if (words && !length_of(words)) return false;
+    return count < 2 || (count == 2 && words && !(types_among(words) & ~types_named(rmt_json_get(schema, "type"))));
 }
 
-/* `budget` ends references that go round in circles. */
-static void survey(json_object *root, json_object *schema, int *budget, rmt_parameter *parameter) {
+typedef struct {
+    json_object *root;
+    int budget; /* Of schemas to visit, which ends references that go round in circles. */
+    bool takes_any_string;
+    rmt_parameter found;
+} survey;
+
+static void visit(survey *s, json_object *schema) {
     static const char *const branches[] = {"anyOf", "oneOf", "allOf"};
-    parameter->intricate |= --*budget < 0 || is_intricate(schema);
-    if (*budget < 0) return;
-    json_object *type = rmt_json_get(schema, "type"), *words = rmt_json_get(schema, "enum"), *constant = NULL;
+    s->found.intricate |= --s->budget < 0 || !is_plain(schema);
+    if (s->budget < 0) return;
+    json_object *words = rmt_json_get(schema, "enum"), *constant = NULL;
+    unsigned types = length_of(words) ? types_among(words) : types_named(rmt_json_get(schema, "type"));
     if (length_of(words)) {
-        parameter->intricate |= parameter->words != NULL;
-        parameter->words = words;
-        type = NULL; /* It allows no more than they do. */
+        s->found.intricate |= s->found.words != NULL;
+        s->found.words = words;
+    } else if (types & 1U << json_type_string) {
+        s->takes_any_string = true;
     }
-    parameter->types |= type_named(type);
-    for (size_t i = 0; i < length_of(type); i++) parameter->types |= type_named(json_object_array_get_idx(type, i));
-    for (size_t i = 0; i < length_of(words); i++)
-        parameter->types |= 1U << json_object_get_type(json_object_array_get_idx(words, i));
-    if (json_object_object_get_ex(schema, "const", &constant)) parameter->types |= 1U << json_object_get_type(constant);
+    if (json_object_object_get_ex(schema, "const", &constant)) types |= 1U << json_object_get_type(constant);
+    s->found.types |= types;
     for (size_t i = 0; i < RMT_COUNT(branches); i++) {
         json_object *list = rmt_json_get(schema, branches[i]);
-        for (size_t k = 0; k < length_of(list); k++)
-            survey(root, json_object_array_get_idx(list, k), budget, parameter);
+        for (size_t k = 0; k < length_of(list) && s->budget >= 0; k++) visit(s, json_object_array_get_idx(list, k));
     }
     const char *reference = rmt_json_text(schema, "$ref");
-    if (reference) survey(root, follow(root, reference), budget, parameter);
+    if (reference) visit(s, follow(s->root, reference));
 }
 
 rmt_parameter rmt_tool_parameter(const rmt_tool *tool, const char *key) {
-    rmt_parameter parameter = {0};
-    survey(tool->schema, rmt_json_get(rmt_json_get(tool->schema, "properties"), key), &(int){256}, &parameter);
+    survey s = {.root = tool->schema, .budget = 256};
+    visit(&s, rmt_json_get(rmt_json_get(tool->schema, "properties"), key));
+    rmt_parameter parameter = s.found;
     unsigned others = parameter.types & ~(1U << json_type_null | 1U << json_type_string);
     parameter.intricate |= others && (parameter.words || parameter.types & 1U << json_type_string);
+    if (parameter.intricate || s.takes_any_string) parameter.words = NULL;
+    /* Models were taught bare strings, whose own quotes are data. Only a strict schema is worth breaking that habit. */
+    parameter.intricate &= tool->strict;
     if (!parameter.types) parameter.types = ~0U;
     return parameter;
 }

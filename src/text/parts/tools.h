@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "text/messages.h"
 
-enum { RMT_MAX_TOOLS = 1024, RMT_MAX_TOOL_NAME = 256 };
+enum { RMT_MAX_TOOLS = 1024, RMT_MAX_TOOL_NAME = 256, RMT_MAX_TAGGED_KEY = 256 };
 
 /* It borrows from the conversation. */
 typedef struct {
@@ -28,9 +28,13 @@ const rmt_tool *rmt_tools_find(rmt_tools tools, const char *name, size_t size); 
 typedef struct {
     unsigned types;     /* A bit for each json_type that it may have. */
     json_object *words; /* The "enum" that it is one of, or NULL. */
-    bool intricate;     /* Its schema says more than those two do, so a grammar writes even a string of it as JSON. */
+    bool intricate;     /* A strict schema says more than those two do, so even a string is written as JSON. */
 } rmt_parameter;
 rmt_parameter rmt_tool_parameter(const rmt_tool *tool, const char *key);
+
+static inline bool rmt_parameter_is_json(rmt_parameter parameter) {
+    return parameter.intricate || !(parameter.types & 1U << json_type_string);
+}
 
 bool rmt_is_among(const char *word, const char *const *words, size_t count);
 
