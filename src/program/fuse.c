@@ -35,7 +35,7 @@ static rmt_node *activated(rmt_graph *graph, const rmt_node *product, rmt_activa
 static void fuse_silu(rmt_graph *graph, rmt_node *node) {
     for (size_t side = 0; side < 2 && node->op == RMT_OP_MUL; side++) {
         rmt_node *x = node->inputs[side], *sigmoid = node->inputs[!side];
-        if (sigmoid->op == RMT_OP_SIGMOID && sigmoid->inputs[0] == x)
+        if (sigmoid->op == RMT_OP_ACTIVATE && sigmoid->attributes.activation == RMT_SIGMOID && sigmoid->inputs[0] == x)
             rmt_node_become(node, rmt_emit(graph, RMT_OP_ACTIVATE, .inputs = {x}, .attributes.activation = RMT_SILU));
     }
 }

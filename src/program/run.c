@@ -35,11 +35,6 @@ static void apply(const machine *m, const rmt_instruction *instruction) {
     ramet_scope_end(m->exec, scope, NULL);
 }
 
-/* A whole sequence is long if it has many rows, which its positions show as well as flags would. */
-static ramet_tensor *decoder_input(const machine *m, rmt_input input) {
-    return m->arguments[input == RMT_INPUT_IS_LONG ? RMT_INPUT_POSITIONS : input];
-}
-
 static bool perform(void *context, const rmt_instruction *instruction) {
     const machine *m = context;
     const rmt_node *node = instruction->node;
@@ -47,7 +42,7 @@ static bool perform(void *context, const rmt_instruction *instruction) {
     for (size_t i = 0; i < instruction->input_count; i++) m->operands[i] = m->slots[instruction->inputs[i]].results[0];
     if (node->op == RMT_OP_ARGUMENT) hold(into, m->arguments[node->params[0]]);
     else if (node->op == RMT_OP_CAPTURED) hold(into, m->captured[node->params[0]]);
-    else if (node->op == RMT_OP_INPUT) hold(into, decoder_input(m, node->attributes.input));
+    else if (node->op == RMT_OP_INPUT) hold(into, m->arguments[node->attributes.input]);
     else if (node->op == RMT_OP_CONSTANT || node->op == RMT_OP_STACK) hold(into, m->captured[node->index]);
     else if (node->op == RMT_OP_RESULT) hold(into, m->slots[instruction->inputs[0]].results[node->params[0]]);
     else if (node->op != RMT_OP_TUPLE) apply(m, instruction);

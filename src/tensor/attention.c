@@ -71,7 +71,9 @@ static part *part_at(const sequence_job *job, uint8_t *parts, size_t i) {
     return (part *)(parts + i * job->g.part_bytes);
 }
 
+/* Callers go from row to row. */
 static float *head_at(const sequence_job *job, rmt_operand operand, size_t row, size_t head) {
+    rmt_prefetch_ahead(job->call, operand, job->first_row + row, head * job->g.head_size, job->g.head_size);
     return (float *)rmt_row(operand, job->first_row + row) + head * job->g.head_size;
 }
 

@@ -58,6 +58,15 @@ struct rmt_call {
     rmt_pool *pool;
 };
 
+/* For a walk down a few columns of f32 rows, which lie too far apart for the processor to see them coming. */
+static inline __attribute__((always_inline)) void rmt_prefetch_ahead(const rmt_call *call, rmt_operand operand,
+                                                                     size_t row, size_t column, size_t width) {
+    enum { ROWS_AHEAD = 8, LINE_FLOATS = 16 };
+    if (!operand.stride || row + ROWS_AHEAD >= call->rows) return;
+    for (size_t i = 0; i < width; i += LINE_FLOATS)
+        __builtin_prefetch((float *)rmt_row(operand, row + ROWS_AHEAD) + column + i);
+}
+
 /* Defines an op's key from its attributes `a`: RMT_KEY(slice_key, a->slice.start, a->slice.width) */
 #define RMT_KEY(name, ...)                                                                                             \
     static rmt_attribute_key name(const rmt_node *node) {                                                              \
@@ -86,9 +95,9 @@ rmt_shape_rule rmt_shape_input, rmt_shape_constant, rmt_shape_slice, rmt_shape_g
     rmt_shape_packed_linear;
 
 typedef void rmt_op_kernel(const rmt_call *call);
-rmt_op_kernel rmt_run_add, rmt_run_mul, rmt_run_sigmoid, rmt_run_scale, rmt_run_soft_cap, rmt_run_activate,
-    rmt_run_norm, rmt_run_by_length, rmt_run_sinusoid, rmt_run_rotary, rmt_run_attention, rmt_run_take_rows,
-    rmt_run_quantize, rmt_run_packed_gather, rmt_run_packed_linear;
+rmt_op_kernel rmt_run_add, rmt_run_mul, rmt_run_scale, rmt_run_soft_cap, rmt_run_activate, rmt_run_norm,
+    rmt_run_by_length, rmt_run_sinusoid, rmt_run_rotary, rmt_run_attention, rmt_run_take_rows, rmt_run_quantize,
+    rmt_run_packed_gather, rmt_run_packed_linear;
 
 typedef size_t rmt_scratch_rule(const rmt_node *node, const rmt_limits *limits);
 rmt_scratch_rule rmt_scratch_norm, rmt_scratch_attention, rmt_scratch_low_rank;

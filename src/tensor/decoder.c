@@ -1,4 +1,4 @@
-/* The rows of the ops that ops.h describes. Add, mul and sigmoid are with the other elementwise ops. */
+/* The rows of the ops that ops.h describes. Add and mul are with the other elementwise ops. */
 #include "tensor/call.h"
 #include "tensor/core/tensor.h"
 

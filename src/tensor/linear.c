@@ -2,15 +2,6 @@
  * in the nearest cache. No task shares an output with another, so the division of work cannot change a bit. */
 #include "tensor/low_rank.h"
 
-/* For a walk down a few columns of f32 rows, which lie too far apart for the processor to see them coming. */
-static inline __attribute__((always_inline)) void prefetch_ahead(const rmt_call *call, rmt_operand operand, size_t row,
-                                                                 size_t column, size_t width) {
-    enum { ROWS_AHEAD = 8, LINE_FLOATS = 16 };
-    if (!operand.stride || row + ROWS_AHEAD >= call->rows) return;
-    for (size_t i = 0; i < width; i += LINE_FLOATS)
-        __builtin_prefetch((float *)rmt_row(operand, row + ROWS_AHEAD) + column + i);
-}
-
 static void run_task(const void *context, size_t index, size_t thread) {
     (void)thread;
     const rmt_call *call = context;
@@ -27,8 +18,8 @@ static void run_task(const void *context, size_t index, size_t thread) {
     rmt_activation activation = call->node->attributes.product.activation;
     bool activated_last = call->node->attributes.product.is_activated && !matrix->gated;
     for (size_t r = 0; r < count; r++) {
-        prefetch_ahead(call, call->out, first_row + r, column, width);
-        prefetch_ahead(call, call->inputs[3], first_row + r, column, width);
+        rmt_prefetch_ahead(call, call->out, first_row + r, column, width);
+        rmt_prefetch_ahead(call, call->inputs[3], first_row + r, column, width);
         float *y = tile + r * RMT_PANEL;
         if (matrix->gated) call->kernels->activate(y, activation, y, y + per_panel, width);
         for (size_t addend = 2; addend < 4; addend++)

@@ -37,9 +37,6 @@ ROWWISE(add) {
 ROWWISE(mul) {
     call->kernels->mul(rmt_row(call->out, row), input(call, 0, row), input(call, 1, row), width_of(call, 0));
 }
-ROWWISE(sigmoid) {
-    call->kernels->activate(rmt_row(call->out, row), RMT_SIGMOID, input(call, 0, row), NULL, width_of(call, 0));
-}
 
 ROWWISE(quantize) {
     call->kernels->quantize(rmt_row(call->out, row), input(call, 0, row), width_of(call, 0),

@@ -66,7 +66,8 @@ static rmt_node *usual_layer(builder *b, rmt_node *x, rmt_attention how) {
     x = apply(b, RMT_OP_ADD, x, attend(b, norm(b, RMT_OP_RMS_NORM, x), how, NULL));
     rmt_node *normed = norm(b, RMT_OP_RMS_NORM, x);
     rmt_node *gate = linear(b, normed, HIDDEN, INNER), *up = linear(b, normed, HIDDEN, INNER);
-    rmt_node *silu = apply(b, RMT_OP_MUL, gate, apply(b, RMT_OP_SIGMOID, gate, NULL));
+    rmt_node *sigmoid = rmt_emit(b->graph, RMT_OP_ACTIVATE, .inputs = {gate}, .attributes.activation = RMT_SIGMOID);
+    rmt_node *silu = apply(b, RMT_OP_MUL, gate, sigmoid);
     return apply(b, RMT_OP_ADD, x, linear(b, apply(b, RMT_OP_MUL, silu, up), INNER, HIDDEN));
 }
 

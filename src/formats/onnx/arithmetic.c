@@ -71,10 +71,7 @@ static void activate(rmt_onnx_step *step, rmt_node *x, rmt_activation activation
         rmt_onnx_result(rmt_emit(step->graph, RMT_OP_ACTIVATE, .inputs = {x}, .attributes.activation = activation));
 }
 
-void rmt_import_sigmoid(rmt_onnx_step *step) {
-    step->outputs[0] = rmt_onnx_result(rmt_emit(step->graph, RMT_OP_SIGMOID, .inputs = {rmt_onnx_rows(step, 0)}));
-}
-
+void rmt_import_sigmoid(rmt_onnx_step *step) { activate(step, rmt_onnx_rows(step, 0), RMT_SIGMOID); }
 void rmt_import_relu(rmt_onnx_step *step) { activate(step, rmt_onnx_rows(step, 0), RMT_RELU); }
 
 void rmt_import_tanh(rmt_onnx_step *step) {

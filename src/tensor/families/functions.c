@@ -62,8 +62,7 @@ HOLOMORPHIC_ROW(RMT_OP_LOG10, log10, OVER(rmt_scale(exec, x[0], M_LN10)), .low =
 
 RMT_FLOAT_LOOPS(1, sigmoid, 1 / (1 + exp(-a)))
 RMT_DERIVATIVE(sigmoid_derivative, TIMES(ramet_multiply(exec, y, one_minus(exec, y))))
-RMT_DEFINE_OP(RMT_OP_SIGMOID, "sigmoid", 1, 1, REAL(sigmoid), .derivative = sigmoid_derivative, .sample = {"4"},
-              .ragged = {rmt_shape_like_first, .run = rmt_run_sigmoid});
+RMT_DEFINE_OP(RMT_OP_SIGMOID, "sigmoid", 1, 1, REAL(sigmoid), .derivative = sigmoid_derivative, .sample = {"4"});
 
 RMT_FLOAT_LOOPS(1, error, erf(a))
 RMT_DERIVATIVE(erf_derivative,
