@@ -57,12 +57,17 @@ static ramet_status add_tensors(rmt_safetensors *checkpoint, const rmt_file *fil
                                 ramet_error *err) {
     if (!json_object_is_type(header, json_type_object))
         return rmt_fail(err, RAMET_ERR_FORMAT, "the header is not a JSON object");
+    size_t first = checkpoint->tensors.count, bytes = 0;
     json_object_iter member;
     json_object_object_foreachC(header, member) {
         if (strcmp(member.key, "__metadata__") != 0)
             RMT_TRY(add_tensor(checkpoint, file, start, member.key, member.val, err));
     }
-    return RAMET_OK;
+    /* Each is copied when it is packed, so tensors that share bytes would let a small file fill any memory. */
+    for (size_t i = first; i < checkpoint->tensors.count; i++) bytes += checkpoint->tensors.items[i].size;
+    if (bytes <= file->size) return RAMET_OK;
+    return rmt_fail(err, RAMET_ERR_FORMAT, "its tensors overlap: they have %zu bytes, and it has %zu", bytes,
+                    file->size);
 }
 
 static ramet_status read_header(rmt_safetensors *checkpoint, const rmt_file *file, ramet_error *err) {

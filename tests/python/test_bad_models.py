@@ -151,6 +151,22 @@ def test_a_safetensors_entry_that_is_wrong(copy, refused, changes, cause):
     refused(file.parent, file, "model.norm.weight", cause)
 
 
+def test_tensors_that_share_their_bytes(copy, refused):
+    file = copy("checkpoint", "model.safetensors")
+    whole, size = file.read_bytes(), structure_size(file)
+    header = json.loads(whole[8:size])
+    text = json.dumps(header | {"again": header["model.embed_tokens.weight"]}).encode()
+    file.write_bytes(struct.pack("<Q", len(text)) + text + whole[size:])
+    refused(file.parent, file, "overlap")
+
+
+def test_a_mask_that_would_take_long_to_check(refused, tmp_path):
+    graph = Graph()
+    x, mask = graph.embed(32), np.zeros((1, 1024, 1, 1), np.float32)
+    x = graph.attention(x, x, x, "", "", "", mask, head_size=8, kv_num_heads=4)
+    refused(graph.save(graph.project(x, 32), tmp_path / "model"), "the mask is too large")
+
+
 @pytest.mark.parametrize(
     ("names", "words"),
     [

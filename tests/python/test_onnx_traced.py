@@ -129,6 +129,32 @@ def test_what_is_not_quite_causal_attention_is_refused(ramet_cli, tmp_path, faul
     assert FAULTS[fault] in ramet_cli("run", folder, "Hello", "--raw", status=1).stderr
 
 
+def add_to_the_scores(graph, *nodes, **constants):
+    softmax = first(graph, "Softmax")
+    graph.initializer.extend(numpy_helper.from_array(np.array(value), name) for name, value in constants.items())
+    graph.node.extend([*nodes, helper.make_node("Add", [softmax.input[0], nodes[-1].output[0]], ["changed"])])
+    softmax.input[0] = "changed"
+
+
+def tile_a_pair(graph):
+    tile = helper.make_node("Tile", ["pair", "times"], ["zeros"])
+    add_to_the_scores(graph, tile, pair=np.zeros(2, np.float32), times=[1 << 27])
+
+
+def add_a_row_to_a_column(graph):
+    sides = [helper.make_node("Expand", ["zero", f"{side}_shape"], [side]) for side in ("row", "column")]
+    sizes = {"row_shape": [1, 1 << 14], "column_shape": [1 << 14, 1]}
+    add_to_the_scores(graph, *sides, helper.make_node("Add", ["row", "column"], ["sum"]), zero=np.float32(0), **sizes)
+
+
+@pytest.mark.parametrize("fault", [tile_a_pair, add_a_row_to_a_column], ids=lambda fault: fault.__name__)
+def test_a_small_file_cannot_ask_for_a_gigabyte(ramet_cli, tmp_path, fault):
+    model = onnx.load(traced("qwen3-yarn") / "model.onnx")
+    fault(model.graph)
+    folder = save_like(model, traced("qwen3-yarn"), tmp_path / "faulty")
+    assert "past its limit of 512 MiB" in ramet_cli("run", folder, "Hello", "--raw", status=1).stderr
+
+
 def merged(folder, change_the_first_branch=lambda graph: None):
     """As Optimum merges the two graphs."""
     model = onnx.load(traced("gpt2") / "model.onnx")

@@ -80,7 +80,11 @@ static bool attach_storage(ramet_exec *exec, ramet_tensor *x, size_t bytes) {
 }
 
 bool rmt_allocate(ramet_exec *exec, ramet_tensor *x) {
-    return attach_storage(exec, x, x->size * rmt_dtype_size(x->dtype));
+    size_t bytes = x->size * rmt_dtype_size(x->dtype);
+    if ((exec->allocated += bytes) > exec->most_allocated)
+        return rmt_refuse(exec, RAMET_ERR_LIMIT, "tensor", "the shape %s would take the work past its limit of %zu MiB",
+                          RMT_SHAPE_TEXT(x), exec->most_allocated >> 20);
+    return attach_storage(exec, x, bytes);
 }
 
 void rmt_view_of(ramet_tensor *view, const ramet_tensor *x) {

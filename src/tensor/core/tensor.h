@@ -43,6 +43,7 @@ struct ramet_exec {
     RMT_VECTOR(ramet_tensor *) owned; /* A reference to each tensor of the open scopes, oldest first. */
     size_t no_grad;                   /* How many such scopes are open. */
     rmt_trace *trace;                 /* The innermost. */
+    size_t allocated, most_allocated; /* Bytes of tensors, freed ones too. A limit is for work that a file dictates. */
     ramet_error error;
 };
 

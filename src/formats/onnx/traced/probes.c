@@ -3,7 +3,7 @@
 #include "formats/onnx/traced/traced.h"
 
 /* A mask has a row for each new token, so without a past the far probe must be much shorter. */
-enum { MOST_PAST = 1 << 20, MOST_TOKENS = 1 << 10, LEAST_FAR = 8, MOST_ELEMENTS = 1 << 26 };
+enum { MOST_PAST = 1 << 20, MOST_TOKENS = 1 << 10, LEAST_FAR = 8, LEAST_ALLOWANCE = 512 << 20 };
 
 void rmt_onnx_prober_init(rmt_onnx_prober *prober, bool has_past, size_t context) {
     size_t most = has_past ? MOST_PAST : MOST_TOKENS;
@@ -29,9 +29,18 @@ static ramet_status open_exec(rmt_onnx_prober *prober, ramet_error *err) {
     return status == RAMET_OK ? ramet_exec_enter(prober->exec, err) : status;
 }
 
+/* A few bytes of a file can ask for a tensor of any size, and a large model has more to probe than a small one. */
+static size_t most_allocated(const rmt_package *package) {
+    size_t bytes = LEAST_ALLOWANCE;
+    for (size_t i = 0; i < package->files.count; i++) bytes += package->files.items[i].size;
+    return bytes;
+}
+
 ramet_exec *rmt_probe_exec(rmt_onnx_step *step) {
     if (rmt_onnx_ok(step) && !step->prober->exec) step->graph->status = open_exec(step->prober, step->graph->err);
-    return rmt_probe_ok(step) ? step->prober->exec : NULL;
+    if (!rmt_probe_ok(step)) return NULL;
+    step->prober->exec->most_allocated = most_allocated(step->package);
+    return step->prober->exec;
 }
 
 bool rmt_probe_ok(rmt_onnx_step *step) {
@@ -68,7 +77,7 @@ static ramet_tensor *widened(ramet_exec *exec, ramet_tensor *x) {
 static ramet_tensor *constant_tensor(rmt_onnx_step *step, const rmt_onnx_constant *constant) {
     ramet_exec *exec = step->prober->exec;
     ramet_dtype dtype = rmt_onnx_dtype(constant->type);
-    if (!rmt_onnx_supported(step, dtype != RAMET_DTYPE_COUNT && constant->count <= MOST_ELEMENTS,
+    if (!rmt_onnx_supported(step, dtype != RAMET_DTYPE_COUNT && constant->count <= RMT_PROBE_MOST_ELEMENTS,
                             "computing with %zu elements of type %d is not supported", constant->count,
                             (int)constant->type))
         return NULL;
@@ -168,7 +177,7 @@ static void run_at(rmt_onnx_step *step, size_t p, rmt_probe_values given, rmt_pr
     for (size_t i = 0; i < outputs; i++) y[i] = widened(exec, y[i]);
     rmt_scope_end_keeping(exec, scope, y, outputs);
     for (size_t i = 0; i < outputs && rmt_probe_ok(step); i++)
-        if (rmt_onnx_supported(step, y[i] && y[i]->rank <= RMT_ONNX_MAX_RANK && y[i]->size <= MOST_ELEMENTS,
+        if (rmt_onnx_supported(step, y[i] && y[i]->rank <= RMT_ONNX_MAX_RANK && y[i]->size <= RMT_PROBE_MOST_ELEMENTS,
                                "output %zu is too large, or not supported", i))
             results[i][p] = y[i];
 }

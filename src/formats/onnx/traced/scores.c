@@ -20,6 +20,7 @@ static ramet_tensor *whole_mask(rmt_onnx_step *step, ramet_tensor *mask, size_t 
     if (!mask) mask = ramet_scalar(exec, RAMET_F32, 0);
     int64_t heads = mask && mask->rank >= 3 ? mask->shape[mask->rank - 3] : 1;
     mask = ramet_broadcast_to(exec, mask, RAMET_LIST(1, heads, probe.tokens, probe.past + probe.tokens));
+    if (mask && !rmt_onnx_supported(step, mask->size <= RMT_PROBE_MOST_ELEMENTS, "the mask is too large")) return NULL;
     return ramet_squeeze(exec, ramet_cast(exec, mask, RAMET_F32), 0);
 }
 
@@ -200,8 +201,8 @@ void rmt_import_where(rmt_onnx_step *step) {
     } else if (rmt_probe_known(step, 0, condition) && rmt_probe_known(step, 3 - input, other)) {
         ramet_exec *exec = step->prober->exec;
         ramet_tensor *zero = ramet_scalar(exec, RAMET_F32, 0);
-        for (size_t p = 0; p < RMT_PROBES;
-             p++) { /* Putting anything but a hiding number in a score's place is no mask. */
+        for (size_t p = 0; p < RMT_PROBES; p++) {
+            /* Putting anything but a hiding number in a score's place is no mask. */
             ramet_tensor *hides = ramet_less_equal(exec, other[p], ramet_scalar(exec, RAMET_F32, HIDING));
             ramet_tensor *put = ramet_where(exec, hides, other[p], ramet_scalar(exec, RAMET_F32, NAN));
             added[p] = ramet_where(exec, condition[p], input == 1 ? zero : put, input == 1 ? put : zero);

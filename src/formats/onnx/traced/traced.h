@@ -14,6 +14,7 @@
 /* The first tokens, one a little later, and one at the end of the context. A graph without a past has only first
  * tokens: few, fewer and many. Labels for the last probe would be too many, so there they have only a shape. */
 enum { RMT_PROBE_FIRST, RMT_PROBE_NEXT, RMT_PROBE_FAR, RMT_PROBES, RMT_LABELLED_PROBES = RMT_PROBE_FAR };
+enum { RMT_PROBE_MOST_ELEMENTS = 1 << 26 }; /* Of one value, even if it is a view that takes no memory. */
 
 typedef struct {
     int64_t past, tokens;
