@@ -48,6 +48,17 @@ def test_an_encoder_matches_transformers(kind, file):
     close(embedder.embed(TEXTS), [rows.mean(0) for rows in hidden_rows(folder)])
 
 
+def test_norms_may_have_the_names_that_the_first_bert_checkpoints_gave_them(bert, copied):
+    from safetensors.numpy import load_file, save_file
+
+    older = {
+        "bert." + name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): tensor
+        for name, tensor in load_file(bert / "model.safetensors").items()
+    }
+    save_file(older, copied / "model.safetensors")
+    close(ramet.Embedder(copied).embed(TEXTS), [rows.mean(0) for rows in hidden_rows(bert)])
+
+
 POOLINGS = {
     "mean_tokens": lambda rows: rows.mean(0),
     "cls_token": lambda rows: rows[0],

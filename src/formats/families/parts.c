@@ -100,9 +100,10 @@ static rmt_node *plus_one(rmt_builder *builder, rmt_node *weight) {
 rmt_node *rmt_part_norm(rmt_builder *builder, const char *module, rmt_node *x, rmt_norm norm, size_t run) {
     if (!x) return NULL;
     size_t width = run ? run : x->type.width;
-    rmt_node *gain = rmt_part_weight(builder, module, 0, width), *bias = NULL;
+    bool has_older_names = rmt_part_has_tensor(builder, joined(module, ".gamma", "").text); /* From TensorFlow. */
+    rmt_node *gain = parameter(builder, module, has_older_names ? ".gamma" : ".weight", 0, width), *bias = NULL;
     if (norm.kind == RMT_NORM_RMS_PLUS_ONE) gain = plus_one(builder, gain);
-    if (norm.kind == RMT_NORM_LAYER) bias = parameter(builder, module, ".bias", 0, width);
+    if (norm.kind == RMT_NORM_LAYER) bias = parameter(builder, module, has_older_names ? ".beta" : ".bias", 0, width);
     return rmt_emit(builder->graph, bias ? RMT_OP_LAYER_NORM : RMT_OP_RMS_NORM, .inputs = {x, gain, bias},
                     .attributes.norm.epsilon = norm.epsilon);
 }
