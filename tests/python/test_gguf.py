@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import struct
 import subprocess
 
@@ -92,6 +93,21 @@ def test_experts_in_mxfp4_are_the_same_in_either_file(score, tmp_path, path):
     assert (score(convert(checkpoint).write(path))[1] == score(checkpoint)[1]).all()
 
 
+def test_gpt_oss_as_it_was_first_published_does_not_say_how_its_yarn_rounds(score, path):
+    model = convert(families.table()["gpt-oss"].checkpoint())
+    _, wanted = score(model.write(path))
+    del model.metadata[".rope.scaling.yarn_truncate"]
+    assert (score(model.write(path))[1] == wanted).all()
+
+
+def test_linear_scaling_under_its_older_key(score, tmp_path, llama, tiny_model, path):
+    checkpoint = shutil.copytree(tiny_model, tmp_path / "checkpoint")
+    theta = llama.metadata[".rope.freq_base"]
+    models.edit_json(checkpoint / "config.json", rope_scaling={"type": "linear", "factor": 4.0, "rope_theta": theta})
+    llama.metadata[".rope.scale_linear"] = 4.0
+    assert (score(llama.write(path))[1] == score(checkpoint)[1]).all()
+
+
 def test_a_drafting_layer_after_the_last_is_left_out(score, llama, tiny_model, path):
     llama.metadata |= {".block_count": 3, ".nextn_predict_layers": 1}
     llama.tensors["blk.2.nextn.enorm.weight"] = np.ones(64, np.float32)
@@ -156,6 +172,7 @@ FAULTS = {
     "neither a period nor a flag": ("llama", {".attention.sliding_window_pattern": [True]}, {}),
     "rope type 'other' is not supported": ("llama", {".rope.scaling.type": "other"}, {}),
     "not causal": ("llama", {".attention.causal": False}, {}),
+    "without rotary positions": ("granite", {".rope.scaling.finetuned": False}, {}),
     '"top_p" is not from 0 to 1': ("llama", {"general.sampling.top_p": 2.0}, {}),
     "'blk.0.ffn_gate.weight': its shape is": ("llama", {".feed_forward_length": 96}, {}),
     "'blk.2.attn_norm.weight' is missing": ("llama", {".block_count": 3}, {}),
@@ -193,6 +210,10 @@ def test_a_fault_is_named(ramet_cli, llama, path, cause):
         (b"GGUF" + struct.pack("<IQQ", 3, 0, 2) + struct.pack("<QsIB", 1, b"k", 0, 0) * 2, "'k' is there twice"),
         (b"GGUF" + struct.pack("<IQQQsIQIQ", 3, 1, 0, 1, b"t", 1, 32, 12, 0), "not whole Q4_K blocks of 256"),
         (b"GGUF" + struct.pack("<IQQQsIQIQ", 3, 1, 0, 1, b"t", 1, 1, 0, 2**64 - 64), "cut short"),
+        (
+            b"GGUF" + struct.pack("<IQQ", 3, 2, 0) + struct.pack("<QsIQIQ", 1, b"t", 1, 99, 0, 0) * 2 + bytes(512),
+            "overlap",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -16,7 +16,7 @@ static const rmt_gguf_architecture architectures[] = {
     {"gemma3", "gemma3_text", false, NULL},
     {"phi3", "phi3", false, NULL},
     {"gpt2", "gpt2", false, NULL},
-    {"gpt-oss", "gpt_oss", false, NULL},
+    {"gpt-oss", "gpt_oss", false, "{\"rope_scaling\": {\"truncate\": false}}"}, /* Its first files do not say so. */
     {"lfm2", "lfm2", false, "{\"block_auto_adjust_ff_dim\": false}"},
 };
 

@@ -98,6 +98,7 @@ static const renaming model_keys[] = {
 };
 
 static const renaming scaling_keys[] = {
+    {".rope.scale_linear", "factor"}, /* The next one's older name. */
     {".rope.scaling.factor", "factor"},
     {".rope.scaling.attn_factor", "attention_factor"},
     {".rope.scaling.yarn_attn_factor", "attention_factor"},
@@ -241,7 +242,8 @@ static void derive_rotary(writer *w) {
         put(w, w->config, "partial_rotary_factor",
             json_object_new_double(features == head ? 1 : ((double)features + 0.001) / (double)head));
 
-    json_object *scaling = put(w, w->config, "rope_scaling", json_object_new_object());
+    json_object *scaling = rmt_json_get(w->config, "rope_scaling");
+    if (!scaling) scaling = put(w, w->config, "rope_scaling", json_object_new_object());
     copy_keys(w, scaling, scaling_keys, RMT_COUNT(scaling_keys));
     const rmt_gguf_value *given = find(w, ".rope.scaling.type");
     rmt_gguf_text named = given && given->kind == RMT_GGUF_TEXT && given->count
@@ -286,6 +288,20 @@ static void derive_end_tokens(writer *w) {
     }
 }
 
+/* ---- The whole ---- */
+
+static bool is_turned_off(writer *w, const char *key) {
+    const rmt_gguf_value *flag = find(w, key);
+    return flag && flag->kind == RMT_GGUF_FLAG && !common_count(w, flag);
+}
+
+static void refuse_variants(writer *w) {
+    if (is_turned_off(w, ".attention.causal"))
+        REFUSE(w, RAMET_ERR_UNSUPPORTED, "attention that is not causal is not supported in GGUF");
+    if (is(w, "granite") && is_turned_off(w, ".rope.scaling.finetuned")) /* That is what the key means there. */
+        REFUSE(w, RAMET_ERR_UNSUPPORTED, "Granite without rotary positions is not supported");
+}
+
 static ramet_status write_config(const rmt_gguf_model *model, json_object **out, ramet_error *err) {
     writer w = {.model = model, .err = err};
     RMT_TRY(rmt_gguf_architecture_of(&model->metadata, &w.architecture, err));
@@ -300,9 +316,7 @@ static ramet_status write_config(const rmt_gguf_model *model, json_object **out,
     derive_end_tokens(&w);
     put_flag(&w, "do_sample", copy_keys(&w, w.config, sampling_keys, RMT_COUNT(sampling_keys)));
     copy_key(&w, w.config, (renaming){"general.sampling.penalty_repeat", "repetition_penalty"});
-    const rmt_gguf_value *causal = find(&w, ".attention.causal");
-    if (causal && causal->kind == RMT_GGUF_FLAG && !common_count(&w, causal))
-        REFUSE(&w, RAMET_ERR_UNSUPPORTED, "attention that is not causal is not supported in GGUF");
+    refuse_variants(&w);
     return w.status;
 }
 

@@ -64,7 +64,10 @@ static ramet_status refuse_type(uint32_t type, ramet_error *err) {
                     type < RMT_COUNT(types) && types[type].name ? types[type].name : number);
 }
 
-static ramet_status describe(const rmt_gguf_tensor *entry, const rmt_file *file, rmt_stored *out, ramet_error *err) {
+/* Adds its bytes to *claimed. Weights are copied when they are packed, so tensors that share bytes would let a small
+ * file fill any memory. */
+static ramet_status describe(const rmt_gguf_tensor *entry, const rmt_file *file, size_t *claimed, rmt_stored *out,
+                             ramet_error *err) {
     uint32_t type = entry->type;
     if (type >= RMT_COUNT(types) || !(types[type].is_float || types[type].encoding)) return refuse_type(type, err);
     size_t depth = entry->shape[0], rows = 1, size = 0, end = 0;
@@ -80,6 +83,7 @@ static ramet_status describe(const rmt_gguf_tensor *entry, const rmt_file *file,
     if (!rmt_mul(rows, out->bits ? out->row_bytes : depth * rmt_dtype_size(out->dtype), &size) ||
         !rmt_add(entry->offset, size, &end) || end > file->size)
         return rmt_fail(err, RAMET_ERR_FORMAT, "the file is cut short: the tensor ends past its %zu bytes", file->size);
+    if ((*claimed += size) > file->size) return rmt_fail(err, RAMET_ERR_FORMAT, "the tensors so far overlap");
     out->data = file->data + entry->offset;
     return RAMET_OK;
 }
@@ -88,9 +92,9 @@ static ramet_status add_tensors(rmt_gguf_model *model, const rmt_gguf *header, c
     if (model->tensors.count + header->tensors.count > RMT_GGUF_MAX_ENTRIES)
         return rmt_fail(err, RAMET_ERR_LIMIT, "%s: the model has more than %d tensors", file->path,
                         RMT_GGUF_MAX_ENTRIES);
-    for (size_t i = 0; i < header->tensors.count; i++) {
+    for (size_t i = 0, claimed = 0; i < header->tensors.count; i++) {
         rmt_gguf_weights added = {.entry = header->tensors.items[i], .path = file->path};
-        ramet_status status = describe(&added.entry, file, &added.stored, err);
+        ramet_status status = describe(&added.entry, file, &claimed, &added.stored, err);
         RMT_TRY(rmt_within(err, status, "%s: tensor '%.*s'", file->path, RMT_GGUF_SHOWN(added.entry.name)));
         if (!rmt_vector_push(&model->tensors, added)) return rmt_fail_memory(err);
     }
