@@ -84,7 +84,6 @@ class ramet_embed_options(Structure):
         *_each(c_char_p, "pooling prompt_name prompt"),
         ("progress", ramet_progress_fn),
         ("progress_user", c_void_p),
-        ("draft", c_char_p),
     )
 
 

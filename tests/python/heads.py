@@ -186,11 +186,21 @@ def make_onnx_mtp(folder, _model, _positions):
     both = h.norm(head.pre_fc_norm_embedding, "inputs_embeds"), h.norm(head.pre_fc_norm_hidden, "hidden_states")
     x = h.linear(head.fc, h.g.Concat(*both, axis=-1))
     x = h.layer(head.layers[0], x, h.norm(head.layers[0].input_layernorm, x))
-    h.save(folder / "mtp.onnx", mtp_hidden=h.norm(head.norm, x))
+    (folder / "config.json").write_text(json.dumps({"model_type": "llama_mtp"}))
+    h.save(folder / "model.onnx", mtp_hidden=h.norm(head.norm, x))
 
 
 def onnx_mtp():
     return models.cached(make_onnx_mtp, llama().name, POSITIONS)
+
+
+def make_with_onnx_mtp(folder, package, head):
+    shutil.copytree(models.CACHE / package, folder, dirs_exist_ok=True)
+    shutil.copy(models.CACHE / head / "model.onnx", folder / "mtp.onnx")
+
+
+def with_onnx_mtp(package):
+    return models.cached(make_with_onnx_mtp, package.name, onnx_mtp().name)
 
 
 def mtp_logits(folder, tokens, certain):

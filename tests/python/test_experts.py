@@ -140,5 +140,5 @@ def test_gate_up_and_down_may_each_have_a_type(score, tmp_path, types):
 @pytest.mark.real
 def test_granite_matches_transformers(score):
     checkpoint = models.snapshot("ibm-granite/granite-3.1-1b-a400m-instruct")
-    ids, logits = score(checkpoint, "--threads", 2, kv="f16")
+    ids, logits = score(checkpoint, "--threads", 2)
     assert mean_kl(transformers_logits(checkpoint, ids), logits) < 1e-4

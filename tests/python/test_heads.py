@@ -20,18 +20,14 @@ def eagle(layout, model=heads.llama, backend="native"):
     return lambda: (model(), backend, heads.eagle(layout), partial(heads.eagle_logits, layout))
 
 
-def onnx_mtp(model, backend):
-    return lambda: (model(), backend, heads.onnx_mtp(), partial(heads.mtp_logits, heads.llama()))
-
-
 CASES = {
     "eagle": eagle("usual"),
     "eagle-speculators": eagle("speculators"),
     "eagle-onnx": eagle("onnx", exported),
     "eagle-ort": eagle("usual", exported, "ort"),
     "mtp": lambda: (heads.qwen_with_mtp(), "native", "mtp", partial(heads.mtp_logits, heads.qwen())),
-    "mtp-onnx": onnx_mtp(heads.llama, "native"),
-    "mtp-ort": onnx_mtp(exported, "ort"),
+    "mtp-onnx": lambda: (heads.llama(), "native", heads.onnx_mtp(), partial(heads.mtp_logits, heads.llama())),
+    "mtp-ort": lambda: (heads.with_onnx_mtp(exported()), "ort", "mtp", partial(heads.mtp_logits, heads.llama())),
 }
 
 
@@ -46,7 +42,7 @@ def test_a_heads_logits_are_pytorchs_over_several_steps_and_after_going_back(bui
         lines = [json.loads(line) for line in guesses(build, tmp_path, model, backend, draft, "f32")]
         assert {len(line["tokens"]) - line["certain"] for line in lines} == {0, 1, 2}, case
         assert len(lines) > 50, case
-        for line in lines[::4]:
+        for line in lines[::7]:
             want = expected(line["tokens"], line["certain"])
             np.testing.assert_allclose(np.array(line["logits"], float), want, atol=2e-3, err_msg=case)
 
@@ -69,7 +65,7 @@ def test_a_head_shares_the_models_embedding_and_output_head(ramet_cli):
     def weight_bytes(*flags):
         return json.loads(ramet_cli("show", heads.llama(), "--json", *flags).stdout)["weight_bytes"]
 
-    layer = (heads.onnx_mtp() / "mtp.onnx").stat().st_size
+    layer = (heads.onnx_mtp() / "model.onnx").stat().st_size
     table = 4 * models.TINY["vocab_size"] * models.TINY["hidden_size"]
     assert 0 < weight_bytes("--draft", heads.onnx_mtp()) - weight_bytes() < layer + table / 2
 

@@ -17,7 +17,8 @@ EXPORTED = ["lfm2", "qwen3.5-multimodal"]  # The builder does not take Qwen3.5's
 
 @pytest.mark.parametrize("group", ["property", "layers", "threads"])
 @pytest.mark.parametrize("name", ["lfm2", "qwen3.5"])
-def test_session_suite(build, tmp_path, name, group):
+def test_session_suite(build, tmp_path, monkeypatch, name, group):
+    monkeypatch.setenv("SESSION_CALLS", "300")
     run_suite(build, ROWS[name].checkpoint(), "native", tmp_path, group)
 
 

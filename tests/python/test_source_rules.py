@@ -94,6 +94,7 @@ def test_a_layer_includes_only_those_above_it(sources):
     for name, text in sources.items():
         layer = Path(name).parts[1]
         allowed = ["ramet", *(LAYERS[: LAYERS.index(layer) + 1] if layer in LAYERS else [layer, "cli"])]
+        allowed += ["dialects", "sessions"] if layer == "server" else []
         for folder in re.findall(r'#include "([^"/]+)/', text):
             assert folder in allowed, f"{name} includes {folder}/"
 

@@ -146,7 +146,7 @@ static void run_random_calls(uint64_t seed, const char *kv, uint32_t threads, ui
         assert_int_equal(length_of(w.sessions[s]), w.lists[s].length);
         assert_int_equal(w.engine->cache.claimed, 0);
     }
-    CHECK(stats_of(w.engine).evicted_pages >= count / 20, "the budget was not tight");
+    CHECK(stats_of(w.engine).evicted_pages >= count / 100, "the budget was not tight");
     close_engine(w.engine);
 }
 

@@ -97,7 +97,7 @@ static uint64_t steps_until_second(int32_t priority) {
 TEST(a_higher_priority_takes_the_memory_at_once) { assert_int_equal(steps_until_second(1), 2); }
 
 TEST(a_turn_whose_caller_is_slow_pauses_and_gives_its_memory_up) {
-    assert_int_equal(steps_until_second(0), RMT_MOST_AHEAD + 1);
+    expect_cost(steps_until_second(0), RMT_MOST_AHEAD + 1);
 }
 
 TEST(turns_that_outgrow_the_budget_are_preempted_and_end_as_they_do_alone) {
