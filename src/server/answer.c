@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+enum { MOST_HELD_LOGPROBS = 1000000 }; /* As JSON, each takes up to a kilobyte until it is written. */
+
 static void release_answer(model_answer *answer) {
     for (size_t i = 0; i < answer->count; i++) {
         ramet_result_free(answer->results[i]);
@@ -130,11 +132,20 @@ void stream_parts(model_answer *answer, const ramet_token_event *event) {
     }
 }
 
+static bool may_go_on(model_answer *answer, size_t new_tokens) {
+    const model_request *request = answer->request;
+    bool held = !request->stream || request->options.flags & RAMET_GENERATE_SCORE_PROMPT;
+    if (held && request->options.logprobs != RAMET_UNSET)
+        answer->held_logprobs += new_tokens * ((size_t)request->options.logprobs + 1);
+    return answer->held_logprobs <= MOST_HELD_LOGPROBS && !outlet_client_left(&answer->exchange->outlet);
+}
+
 static bool on_prompt(void *user, const ramet_prompt_event *event) {
     model_answer *answer = user;
     if (!answer->streaming) answer->tokens.prompt = event->prompt_tokens;
     open_stream(answer);
-    return !outlet_client_left(&answer->exchange->outlet);
+    bool is_scored = answer->request->options.flags & RAMET_GENERATE_SCORE_PROMPT;
+    return may_go_on(answer, is_scored && !event->done_tokens ? event->prompt_tokens : 0);
 }
 
 static bool on_token(void *user, const ramet_token_event *event) {
@@ -147,7 +158,7 @@ static bool on_token(void *user, const ramet_token_event *event) {
     if (answer->streaming) answer->dialect->token(answer, event);
     turn->last_token_at = now;
     turn->tokens++;
-    return !outlet_client_left(&answer->exchange->outlet);
+    return may_go_on(answer, 1);
 }
 
 /* ---- The turns ---- */
@@ -217,6 +228,9 @@ static ramet_status generate(model_answer *answer, ramet_error *err) {
     ramet_status status = run_turns(answer, conversation, grammar ? grammar->compiled : NULL, err);
     if (status == RAMET_ERR_CONTEXT && conversation) word_overflow(answer, conversation, err);
     if (status == RAMET_OK) count_tokens(answer);
+    if (answer->held_logprobs > MOST_HELD_LOGPROBS)
+        return fail(err, RAMET_ERR_LIMIT,
+                    "'logprobs' asks for more than the limit of %d log-probabilities in one piece", MOST_HELD_LOGPROBS);
     if (!outlet_client_left(&exchange->outlet)) return status;
     return fail(err, RAMET_ERR_CANCELLED, "the client has left");
 }
@@ -230,6 +244,16 @@ static ramet_status commit_turn(model_answer *answer, ramet_error *err) {
     TRY(store_commit(stored, err));
     if (!answer->streaming) reply_revision(stored);
     return RAMET_OK;
+}
+
+/* The response goes first: it can be taken back if the turn fails, and a turn cannot. */
+static ramet_status keep(model_answer *answer, ramet_error *err) {
+    const dialect *spoken = answer->dialect;
+    if (spoken->remember) TRY(spoken->remember(answer, err));
+    ramet_status status = answer->stored.reserved ? commit_turn(answer, err) : RAMET_OK;
+    if (status != RAMET_OK && spoken->remember)
+        store_delete(answer->exchange, spoken->id_prefix, answer->id.text, &(ramet_error){0});
+    return status;
 }
 
 json_object *answer_extras(const model_answer *answer) {
@@ -249,8 +273,7 @@ static ramet_status run(model_answer *answer, ramet_error *err) {
     TRY(find_model(answer, err));
     put(answer->exchange->record, "model", string(answer->model->name));
     TRY(generate(answer, err));
-    if (answer->dialect->remember) TRY(answer->dialect->remember(answer, err));
-    if (answer->stored.reserved) TRY(commit_turn(answer, err));
+    TRY(keep(answer, err));
     if (!answer->request->stream) {
         reply_json(answer->exchange, answer->dialect->whole(answer));
         return RAMET_OK;

@@ -28,6 +28,7 @@ typedef struct {
     turn_progress *progress;
     ramet_result **results; /* Once all have ended well. */
     token_counts tokens;    /* `prompt` is the first turn's from the stream's start, and the rest come at the end. */
+    size_t held_logprobs;   /* That wait to be written in one piece. */
 
     /* Of a stream. */
     bool streaming;

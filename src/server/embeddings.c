@@ -1,5 +1,5 @@
 /* POST /v1/embeddings, as OpenAI has it. */
-#include "fields.h"
+#include "request.h"
 #include "routes.h"
 
 #include <nettle/base64.h>
@@ -23,10 +23,8 @@ static ramet_embed_input read_input(field given) {
         return (ramet_embed_input){.text = json_object_get_string(given.value),
                                    .size = (size_t)json_object_get_string_len(given.value)};
     if (!is_array(given)) field_refuse(given, "must be a string or a list of token ids");
-    size_t count = as_length(given);
-    ramet_token *ids = must(calloc(count + 1, sizeof *ids));
-    for (size_t i = 0; i < count; i++) ids[i] = (ramet_token)as_integer(required(item(given, i)), 0, INT32_MAX, 0);
-    return (ramet_embed_input){.ids = ids, .size = count};
+    json_object *ids = is_array(given) ? read_token_ids(given) : NULL;
+    return (ramet_embed_input){.ids = tokens_of(ids), .size = length_of(ids)};
 }
 
 /* A text, a list of ids, or a list of either. */

@@ -6,26 +6,32 @@ bool is_utf8(const char *bytes, size_t size) {
     return utf8proc_decompose((const uint8_t *)bytes, (ssize_t)size, NULL, 0, 0) >= 0;
 }
 
-/* json-c spends some 800 bytes on "{}", so the size of a text says little about the memory that it will take. */
-static ramet_status check_extent(const char *text, size_t size, ramet_error *err) {
-    size_t containers = 0, values = 1;
-    bool quoted = false;
+void json_measure(const char *text, size_t size, json_extent *total) {
+    char quote = 0;
+    total->values++;
     for (size_t at = 0; at < size; at++) {
-        if (text[at] == '"') quoted = !quoted;
-        else if (quoted) at += text[at] == '\\';
-        else if (text[at] == ',') values++;
-        else containers += text[at] == '{' || text[at] == '[';
+        if (quote && text[at] == quote) quote = 0;
+        else if (quote) at += text[at] == '\\';
+        else if (text[at] == '"' || text[at] == '\'') quote = text[at]; /* Even strict json-c takes 'key'. */
+        else if (text[at] == ',') total->values++;
+        else total->containers += text[at] == '{' || text[at] == '[';
     }
-    if (containers > JSON_MOST_CONTAINERS)
-        return fail(err, RAMET_ERR_LIMIT, "the body has %zu objects and arrays; the limit is %d", containers,
+}
+
+ramet_status json_check_extent(json_extent extent, const char *subject, ramet_error *err) {
+    if (extent.containers > JSON_MOST_CONTAINERS)
+        return fail(err, RAMET_ERR_LIMIT, "%s has %zu objects and arrays; the limit is %d", subject, extent.containers,
                     JSON_MOST_CONTAINERS);
-    if (values > JSON_MOST_VALUES)
-        return fail(err, RAMET_ERR_LIMIT, "the body has %zu values; the limit is %d", values, JSON_MOST_VALUES);
+    if (extent.values > JSON_MOST_VALUES)
+        return fail(err, RAMET_ERR_LIMIT, "%s has %zu values; the limit is %d", subject, extent.values,
+                    JSON_MOST_VALUES);
     return RAMET_OK;
 }
 
 ramet_status json_read(const char *text, size_t size, json_object **out, ramet_error *err) {
-    TRY(check_extent(text, size, err));
+    json_extent extent = {0};
+    json_measure(text, size, &extent);
+    TRY(json_check_extent(extent, "the body", err));
     if (!is_utf8(text, size)) return fail(err, RAMET_ERR_FORMAT, "the body is not UTF-8");
     size_t mark = starts_with(text, "\uFEFF") ? strlen("\uFEFF") : 0; /* People send files as they saved them. */
     json_tokener *parser = must(json_tokener_new_ex(JSON_MOST_DEPTH));

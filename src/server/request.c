@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_STOPS = 64, MOST_STOP_BYTES = 1024, MOST_PRIORITY = 1000 };
+enum { MOST_STOPS = 64, MOST_STOP_BYTES = 1024, MOST_PRIORITY = 1000, MOST_COPIED_BYTES = 16 << 20 };
 
 void release_request(const model_request *request) {
     release_reader(&request->reader);
@@ -134,6 +134,30 @@ static void read_common(field body, const http_server *server, model_request *re
     fields_ignore(body, "metadata service_tier cache_control cache_prompt keep_alive");
 }
 
+/* The library parses the arguments of calls, which the body may hold as strings. */
+static void measure_arguments(const json_object *messages, json_extent *total) {
+    for (size_t i = 0; i < length_of(messages); i++) {
+        json_object *calls = member(item_of(messages, i), "tool_calls");
+        for (size_t k = 0; json_object_is_type(calls, json_type_array) && k < length_of(calls); k++) {
+            const char *arguments = member_text(member(item_of(calls, k), "function"), "arguments");
+            if (arguments) json_measure(arguments, strlen(arguments), total);
+        }
+    }
+}
+
+/* Each choice has a copy of its own of a conversation or an echo, so the limits of a body hold for all together. */
+static ramet_status check_copies(const char *text, const json_object *messages, size_t copies, ramet_error *err) {
+    const char *subject = copies > 1 ? "the prompt, counted once for each of 'n'," : "the prompt";
+    size_t size = strlen(text);
+    if (copies > 1 && size * copies > MOST_COPIED_BYTES)
+        return fail(err, RAMET_ERR_LIMIT, "%s has %zu bytes; the limit is %d", subject, size * copies,
+                    MOST_COPIED_BYTES);
+    json_extent one = {0};
+    json_measure(text, size, &one);
+    measure_arguments(messages, &one);
+    return json_check_extent((json_extent){one.containers * copies, one.values * copies}, subject, err);
+}
+
 ramet_status request_read(http_exchange *exchange, model_request *request, ramet_error *err) {
     const dialect *spoken = exchange->route->dialect;
     *request = (model_request){.messages = array(),
@@ -145,6 +169,7 @@ ramet_status request_read(http_exchange *exchange, model_request *request, ramet
     spoken->read(body, request);
     read_common(body, exchange->server, request);
     TRY(fields_close(body, err));
+    if (request->echo) TRY(check_copies(json_text(request->prompts), NULL, request->choices, err));
     if (spoken->recall) TRY(spoken->recall(exchange, request, err));
     join_texts(request->messages);
     if (request->prompts || length_of(request->messages)) return RAMET_OK;
@@ -158,6 +183,7 @@ ramet_status request_conversation(const model_request *request, json_object *ear
     for (size_t i = 0; i < length_of(request->messages); i++) push(messages, share(item_of(request->messages, i)));
     if (length_of(request->tools)) put(request->variables, "tools", share(request->tools));
     const char *text = json_text(request->variables);
+    TRY(check_copies(text, messages, request->choices, err));
     return ramet_messages_parse(text, strlen(text), out, err);
 }
 

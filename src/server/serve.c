@@ -6,6 +6,7 @@
 #include "metrics.h"
 #include "sessions/store.h"
 
+#include <malloc.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -86,6 +87,8 @@ ramet_status command_serve(const command_line *line, ramet_error *err) {
     if (settings->session_disk && !settings->session_dir)
         return fail(err, RAMET_ERR_ARGUMENT, "--session-disk needs --session-dir");
     allow_all_descriptors();
+    /* Each request has threads of its own. glibc would spread them over many arenas, and each would keep its peak. */
+    mallopt(M_ARENA_MAX, 1);
     SCOPED(listener) listener bound = {.socket = -1};
     SCOPED(server) http_server server = {.line = line, .settings = settings};
     TRY(tenants_open(settings, &server.tenants, err));

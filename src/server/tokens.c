@@ -2,6 +2,13 @@
 #include "dialects/openai.h"
 #include "routes.h"
 
+static ramet_status read_request(http_exchange *exchange, model_request *request, const served_model **model,
+                                 ramet_error *err) {
+    TRY(request_read(exchange, request, err));
+    if (request->append) return fail(err, RAMET_ERR_ARGUMENT, "'append' is not supported here; send the whole history");
+    return models_find(&exchange->server->models, request->model, MODEL_TO_DESCRIBE, model, err);
+}
+
 static ramet_status reply_tokens(http_exchange *exchange, const char *text, size_t size, const ramet_token *ids,
                                  size_t count, ramet_error *err) {
     if (count > JSON_MOST_VALUES)
@@ -36,8 +43,7 @@ const dialect tokenize_dialect = {.read = read_tokenize, .error = openai_error};
 ramet_status serve_tokenize(http_exchange *exchange, ramet_error *err) {
     SCOPED(request) model_request request = {0};
     const served_model *model = NULL;
-    TRY(request_read(exchange, &request, err));
-    TRY(models_find(&exchange->server->models, request.model, MODEL_TO_DESCRIBE, &model, err));
+    TRY(read_request(exchange, &request, &model, err));
     if (!request.prompts) return tokenize_chat(exchange, &request, model, err);
     json_object *given = item_of(request.prompts, 0);
     SCOPED(library) ramet_token *ids = NULL;
@@ -66,8 +72,7 @@ ramet_status serve_token_count(http_exchange *exchange, ramet_error *err) {
     SCOPED(messages) ramet_messages *conversation = NULL;
     const served_model *model = NULL;
     size_t count = 0;
-    TRY(request_read(exchange, &request, err));
-    TRY(models_find(&exchange->server->models, request.model, MODEL_TO_DESCRIBE, &model, err));
+    TRY(read_request(exchange, &request, &model, err));
     TRY(request_conversation(&request, NULL, &conversation, err));
     TRY(request_count_tokens(&request, model, conversation, &count, err));
     reply_json(exchange, OBJECT({"object", string("response.input_tokens")}, {"input_tokens", integer(count)}));

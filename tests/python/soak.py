@@ -5,7 +5,6 @@ python tests/python/soak.py --build build/asan --requests 10000
 
 import argparse
 import json
-import os
 import random
 import tempfile
 import time
@@ -124,11 +123,9 @@ def run_round(server, seeds):
 def soak(build, requests):
     """Gives the resident megabytes after each fifth of the requests, and how many got each status."""
     flags = ["--kv-memory", "512K", "--max-sessions", KEPT_RESPONSES]
-    # With its usual arenas, glibc keeps each one's own peak, and they take long to level off.
-    environment = os.environ | {"MALLOC_ARENA_MAX": "1"}
     with (
         tempfile.TemporaryDirectory() as folder,
-        Server(build, models.tiny_llama(), *flags, "--session-dir", folder, env=environment) as server,
+        Server(build, models.tiny_llama(), *flags, "--session-dir", folder) as server,
     ):
         process, memory = psutil.Process(server.process.pid), []
         sanitized = any("asan" in mapping.path for mapping in process.memory_maps())

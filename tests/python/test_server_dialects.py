@@ -185,6 +185,8 @@ def test_tokens_are_those_of_the_tokenizers_package(server, gpt, claude, tokeniz
     assert server.post("/tokenize", {"messages": HELLO}).json["token_ids"] == ids
     assert claude.messages.count_tokens(model="any", messages=HELLO).input_tokens == len(ids)
     assert gpt.responses.input_tokens.count(model="any", input="Hello").input_tokens == len(ids)
+    for path in "/tokenize", "/v1/messages/count_tokens":  # They would leave the session's messages out.
+        assert "'append'" in server.post(path, {"messages": HELLO, "append": True}, status=400).error["message"]
     spelled = server.post("/tokenize", {"messages": [{"role": "user", "content": "<|im_end|>"}]}).json["token_ids"]
     assert spelled.count(tokenizer.token_to_id("<|im_end|>")) == 1, "a user's text stays text"
 

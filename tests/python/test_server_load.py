@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import models
 import pytest
 from cli_helpers import wait_until
-from servers import CHAT, COMPLETIONS, ENDLESS, Server
+from servers import CHAT, COMPLETIONS, ENDLESS, HELLO, Server
 from soak import soak
 
 
@@ -51,6 +51,22 @@ def test_sixteen_requests_that_preempt_each_other_say_what_they_say_alone(build,
     assert together == alone
 
 
+def test_lookup_in_a_batch_changes_no_text_and_reports_what_it_accepted(build, tiny_model):
+    def ask(server, index):
+        few_letters = dict.fromkeys(range(70, 73), 100)  # So that the answers repeat themselves, but not for long.
+        body = {"prompt": models.TEXT[: 9 + index], "max_tokens": 80, "logit_bias": few_letters, "n": 2}
+        return server.post(COMPLETIONS, body | {"temperature": index % 2, "seed": index}).json
+
+    with Server(build, tiny_model) as server:
+        plain = [ask(server, index)["choices"] for index in range(6)]
+    with Server(build, tiny_model, "--draft", "lookup", "--draft-tokens", 3) as server, ThreadPoolExecutor(6) as pool:
+        replies = list(pool.map(lambda index: ask(server, index), range(6)))
+        assert [reply["choices"] for reply in replies] == plain
+        accepted, proposed = (sum(r["ramet"][f"{kind}_tokens"] for r in replies) for kind in ("accepted", "proposed"))
+        assert 0 < server.metric("ramet_accepted_tokens_total") == accepted < proposed
+        assert server.metric("ramet_proposed_tokens_total") == proposed
+
+
 def test_a_waiting_request_shows_in_the_metrics_and_frees_its_place_when_it_leaves(build, long_model):
     with Server(build, long_model, "--kv-memory", "64M") as server:  # For one of these prompts, and not for two.
         running = server.begin("POST", COMPLETIONS, ENDLESS | {"prompt": "~" * 100_000})
@@ -63,6 +79,18 @@ def test_a_waiting_request_shows_in_the_metrics_and_frees_its_place_when_it_leav
         too_long = server.post(COMPLETIONS, {"prompt": "~" * 250_000, "stream": True}, status=400)
         assert too_long.error["code"] == "context_length_exceeded"
         running.close()
+
+
+def test_a_stream_that_is_read_late_holds_up_no_other_and_loses_nothing(build, long_model):
+    asked = {"messages": HELLO, "max_tokens": 600, "n": 8, "seed": 1, "ignore_eos": True}
+    asked |= {"logprobs": True, "top_logprobs": 20}  # Some 6 MB, which is more than the sockets hold.
+    with Server(build, long_model) as server:
+        unread = server.begin("POST", CHAT, asked | {"stream": True})
+        whole = server.post(CHAT, asked | {"top_logprobs": 0}).json["choices"]
+        pieces = [choice for event in server.finish(unread).events for choice in event["choices"]]
+    for choice in whole:
+        own = [piece["delta"].get("content", "") for piece in pieces if piece["index"] == choice["index"]]
+        assert "".join(own) == choice["message"]["content"]
 
 
 def test_a_short_soak_leaves_nothing_behind(build):

@@ -161,6 +161,7 @@ def test_the_page_is_served_under_a_strict_policy(server):
         (b'{"user": "\xed\xa0\x80"}', 400, "not UTF-8"),
         (b"[" * 65 + b"]" * 65, 400, "limit of 64"),
         (b"[" + b"{}," * 100_000 + b"0]", 400, "the limit is 100000"),
+        (b"{'\"': [" + b"{}," * 100_000 + b"0]}", 400, "the limit is 100000"),  # json-c takes such a key.
         (b"[" + b"0," * 1_000_000 + b"0]", 400, "the limit is 1000000"),
         (b" " * (5 << 20), 413, "limit of 4194304 bytes"),
         ([b" " * (1 << 20)] * 5, 413, "limit of 4194304 bytes"),  # Chunked.
@@ -169,6 +170,33 @@ def test_the_page_is_served_under_a_strict_policy(server):
 )
 def test_a_bad_body_is_refused(server, body, status, complaint):
     assert complaint in server.post(CHAT, body, status=status).error["message"]
+
+
+def calling(arguments):
+    call = {"id": "a", "function": {"name": "f", "arguments": json.dumps(arguments)}}
+    return {"messages": [{"role": "assistant", "tool_calls": [call] * 2}, *HELLO]}
+
+
+SPACE = {"type": "namespace", "name": "n" * 257, "tools": [{"type": "function", "name": "f"}]}
+ECHOES = {"n": 128, "max_tokens": 0, "echo": True}
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "complaint"),
+    [
+        (CHAT, calling({"a": [{}] * 50_000}), "the limit is 100000"),
+        (CHAT, calling({"a": [{}] * 500}) | {"n": 128}, "the limit is 100000"),
+        (CHAT, {"messages": [HELLO[0] | {"name": "n" * 140_000}], "n": 128}, "the limit is 16777216"),
+        (COMPLETIONS, ECHOES | {"prompt": "<|im_start|>" * 11_000}, "the limit is 16777216"),
+        (COMPLETIONS, ECHOES | {"prompt": "~" * 400, "logprobs": 20}, "1000000 log-probabilities"),
+        (COMPLETIONS, ENDLESS | {"n": 128, "max_tokens": 400, "logprobs": 20}, "1000000 log-probabilities"),
+        ("/v1/responses", {"input": "a", "tools": [SPACE], "max_output_tokens": 0}, "limit of 256 bytes"),
+    ],
+    ids=["arguments", "arguments n", "message n", "echo n", "prompt scores", "answer scores", "namespace"],
+)
+def test_a_small_body_that_would_grow_large_is_refused(server, path, body, complaint):
+    limit = {"max_tokens": 0} if path == CHAT else {}
+    assert complaint in server.post(path, body | limit, status=400).error["message"]
 
 
 def test_a_huge_body_or_header_is_refused_unread(server):

@@ -195,14 +195,15 @@ def test_kv_is_written_so_that_the_next_server_computes_only_new_tokens(durable,
         assert usage["prompt_tokens_details"]["cached_tokens"] == length - 1
 
 
-def test_servers_share_a_folder_and_a_stale_writer_is_refused(durable):
+def test_servers_share_a_folder_and_a_stale_writer_is_refused(durable, folder):
     with durable() as one, durable() as other:
         session = one.new_session()
         other.post(CHAT, TURN, session=session)
         one.post(CHAT, TURN | {"messages": [MORE], "append": True}, session=session)
         assert other.session(session)["messages"] == [*HELLO, ANSWER, MORE, ANSWER]
 
-        slow = one.begin("POST", COMPLETIONS, ENDLESS | {"max_tokens": 3000}, session=session)
+        long = {"input": "Once", "max_output_tokens": 3000, "logit_bias": TILDES}
+        slow = one.begin("POST", "/v1/responses", long, session=session)
         one.await_running(1)
         one.process.send_signal(signal.SIGSTOP)
         won = act(other, session, "rewind", {"to": 3}).json
@@ -210,6 +211,7 @@ def test_servers_share_a_folder_and_a_stale_writer_is_refused(durable):
         lost = one.finish(slow)
         assert (lost.status, lost.error["code"]) == (409, "stale")
         assert one.session(session) == won
+        assert not list(folder.glob("resp_*")), "a turn that failed is not stored as a response"
 
         other.send("DELETE", f"/v1/sessions/{session}", status=204)
         one.post(CHAT, TURN, session=session, status=404)
@@ -264,6 +266,33 @@ def test_the_age_limit_deletes_old_sessions_and_nothing_else(durable, folder, bu
     with Server(build, tiny_model, "--session-age", 1) as server:
         session = server.new_session()
         wait_until(lambda: server.get(f"/v1/sessions/{session}", status=None).status == 404)
+
+
+def test_neither_newer_sessions_nor_its_age_take_a_busy_one_from_memory(durable, build, long_model):
+    def outlasts(server, pressure):
+        session = server.new_session()
+        running = server.begin("POST", COMPLETIONS, ENDLESS, session=session)
+        server.await_running(1)
+        pressure(server.new_session())
+        assert act(server, session, "reset", status=409).error["code"] == "busy"
+        running.close()
+
+    with durable("--max-sessions", 1) as server:
+        outlasts(server, server.session)
+    with Server(build, long_model, "--session-age", 2) as server:
+        outlasts(server, lambda name: wait_until(lambda: "error" in server.session(name, status=None)))
+
+
+def test_kv_that_a_kill_cut_short_is_removed_once_nobody_can_be_writing_it(durable, folder):
+    with durable() as server:
+        server.new_session()
+    [slot] = folder.iterdir()
+    for name in "kv.oldest", "kv.recent":
+        (slot / name).write_bytes(b"RAMETSES")
+    for name in "kv", "kv.oldest":
+        os.utime(slot / name, (time.time() - 7200,) * 2)
+    with durable():
+        assert sorted(path.name for path in slot.glob("kv*")) == ["kv", "kv.recent"]
 
 
 def test_a_damaged_session_is_an_error_and_can_be_deleted(durable, folder):

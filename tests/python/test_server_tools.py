@@ -115,6 +115,8 @@ def test_several_calls_are_kept_apart_and_one_that_is_cut_off_is_a_length_stop(s
     assert [event.item for event in events if event.type == "response.output_item.done"] == output
     assert [(item.call_id, item.arguments) for item in output] == calls
     assert [item.status for item in output] == ["completed", "completed", "incomplete"]
+    going_on = {"input": "Go on", "previous_response_id": events[-1].response.id}
+    assert prompt_of(server, "/v1/responses", going_on).count("<tool_call>") == 2, "the half of a call is not history"
 
     asked = {"messages": HELLO, "tools": for_anthropic(WEATHER), "tool_choice": {"type": "any"}, **common}
     message = claude.messages.create(**asked, max_tokens=most)

@@ -1,6 +1,8 @@
 #include "responses.h"
 #include "server/transcript.h"
 
+enum { MOST_NAMESPACE_BYTES = 256 }; /* It is repeated in the name of each of its tools. */
+
 /* Templates know only functions with plain names. `tool` is a tool, a choice of one or a call. You free the name. */
 static char *flat_name(const char *space, field tool) {
     const char *name = as_text(required(at(tool, "name")));
@@ -57,6 +59,16 @@ static void read_tool(field tool, const char *space, model_request *request) {
         OBJECT({"type", share(type.value)}, {"name", share(at(tool, "name").value)}, {"namespace", string(space)}));
 }
 
+static void read_namespace(field space, model_request *request) {
+    field name = required(at(space, "name")), members = at(space, "tools");
+    const char *text = as_text(name);
+    if (text && strlen(text) > MOST_NAMESPACE_BYTES) {
+        field_refuse(name, "is longer than the limit of %d bytes", MOST_NAMESPACE_BYTES);
+        return;
+    }
+    for (size_t i = 0; i < as_length(members); i++) read_tool(item(members, i), text, request);
+}
+
 /* Codex offers these without being asked to. They run at OpenAI, so our model is not told of them. */
 static bool is_hosted_offer(field type) {
     return says(type, "web_search") || says(type, "image_generation") || says(type, "tool_search");
@@ -65,10 +77,9 @@ static bool is_hosted_offer(field type) {
 static void read_tools(field body, model_request *request) {
     field tools = at(body, "tools"), choice = at(body, "tool_choice");
     for (size_t i = 0; i < as_length(tools); i++) {
-        field tool = item(tools, i), type = at(tool, "type"), members = at(tool, "tools");
-        for (size_t k = 0; says(type, "namespace") && k < as_length(members); k++)
-            read_tool(item(members, k), as_text(required(at(tool, "name"))), request);
-        if (!says(type, "namespace") && !is_hosted_offer(type)) read_tool(tool, NULL, request);
+        field tool = item(tools, i), type = at(tool, "type");
+        if (says(type, "namespace")) read_namespace(tool, request);
+        else if (!is_hosted_offer(type)) read_tool(tool, NULL, request);
     }
     if (is_string(choice)) {
         request->options.tool_choice = as_choice(choice, "auto, none, required");

@@ -41,16 +41,25 @@ ramet_status responses_recall(http_exchange *exchange, model_request *request, r
     return RAMET_OK;
 }
 
+/* A call that was cut off has no arguments that a template could take, and is left out, as it is in a session. */
+static void add_output(json_object *history, const json_object *output) {
+    SCOPED(json) json_object *kept = array();
+    for (size_t i = 0; i < length_of(output); i++) {
+        json_object *made = item_of(output, i);
+        if (!member(made, "call_id") || member_is(made, "status", "completed")) push(kept, share(made));
+    }
+    add_message(history, "assistant", NULL);
+    responses_read_items((field){kept, &(field_reader){0}, "output"}, history);
+    join_texts(history);
+}
+
 ramet_status responses_remember(model_answer *answer, ramet_error *err) {
     json_object *store = member(answer->request->reader.body, "store");
     if (store && !json_object_get_boolean(store)) return RAMET_OK;
     json_object *response = responses_dialect.whole(answer),
                 *history = member(answer->request->dialect_state, "history");
     json_object_object_del(member(response, "ramet"), "session"); /* Its turn is not committed yet. */
-    field_reader reader = {0};
-    add_message(history, "assistant", NULL);
-    responses_read_items((field){member(response, "output"), &reader, "output"}, history);
-    join_texts(history);
+    add_output(history, member(response, "output"));
     SCOPED(copy) session_copy copy = {.exchange = answer->exchange, .id = answer->id, .model = answer->model};
     return store_add(&copy, OBJECT({"history", share(history)}, {"response", response}), err);
 }

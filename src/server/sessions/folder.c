@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #define DELETED ".deleted"        /* After the name of a session's folder, while that is being emptied. */
-enum { SECONDS_TO_CREATE = 600 }; /* A folder that has had no revision for so long was left by a crash. */
+enum { SECONDS_TO_CREATE = 600 }; /* A folder or a file that is still unfinished after so long was left by a crash. */
 
 static void release_listing(DIR **listing) {
     if (*listing) closedir(*listing);
@@ -189,6 +189,13 @@ static void delete_if_expired(session_folder *folder, const char *path) {
     if (most && changed && time(NULL) - changed > most) slot_delete(&slot, &ignored);
 }
 
+static void remove_unfinished_kv(const char *path) {
+    SCOPED(listing) DIR *listing = opendir(path);
+    for (const char *name; (name = next_name(listing));)
+        if (starts_with(name, "kv.") && time(NULL) - facts_of(path, name).st_mtime > SECONDS_TO_CREATE)
+            unlinkat(dirfd(listing), name, 0);
+}
+
 typedef struct {
     char *path;
     struct stat facts;
@@ -217,6 +224,7 @@ void folder_sweep(session_folder *folder) {
         SCOPED(heap) char *path = format("%s/%s", folder->settings->session_dir, name);
         if (ends_with(name, DELETED)) remove_with_files(path);
         else delete_if_expired(folder, path);
+        remove_unfinished_kv(path);
         bytes += size_of_files(path);
         struct stat facts = facts_of(path, "kv");
         if (!facts.st_size) continue;
