@@ -340,7 +340,7 @@ void flags_print_help(const command *chosen) {
     printf("Usage: ramet %s%s [FLAGS]\n\n%s\n", chosen->name, chosen->operands, chosen->description);
     if (chosen->most_operands)
         puts("\nMODEL is a Hugging Face name (owner/model[@revision]), which is downloaded when\nit is first needed, "
-             "or the path of a folder or a weights file. MODEL:NAME chooses\namong several GGUF or ONNX files, as in "
+             "or the path of a folder or a weights file. MODEL:NAME\nchooses among several GGUF or ONNX files, as in "
              "owner/model-GGUF:Q8_0.");
     print_section("Flags:", chosen->groups & ~(unsigned)(FLAGS_ANSWER | FLAGS_SAMPLING | FLAGS_LOADING));
     print_section("What the answer must or may be:", chosen->groups & FLAGS_ANSWER);

@@ -180,7 +180,7 @@ def test_a_piped_prompt_means_the_same_however_it_was_saved(run):
         ("café".encode("cp1252"), b"invalid UTF-8 at byte 3"),
         ("text".encode("utf-16"), b"invalid UTF-8 at byte 0"),
         ("text".encode("utf-16-le"), b"NUL"),
-        (b"a" * (65 << 20), b"limit of 64 MiB"),
+        pytest.param(b"a" * (65 << 20), b"limit of 64 MiB", marks=pytest.mark.slow),
     ],
     ids=["cp1252", "utf-16", "utf-16 without a mark", "too long"],
 )

@@ -6,9 +6,10 @@ import pytest
 import ramet.tensor as rt
 from families_dense import WINDOW
 from oracles import mean_kl, transformers_logits, worst_error
-from test_session_suite import run_suite
+from test_session_suite import run_suite, slow
 
 TABLE = families.table()
+EACH_KIND = ["gemma3", "phi4-mini", "gpt2", "mixtral", "lfm2", "qwen3.5"]
 MOST_KL = 1e-8  # Rounding alone gives less than 1e-9.
 
 
@@ -46,7 +47,7 @@ def test_logits_have_the_same_bits_for_any_chunking_and_threads(score, name, wei
     assert logits(512, 1) == logits(1, 1) == logits(37, 3)
 
 
-@pytest.mark.parametrize("name", TABLE)
+@pytest.mark.parametrize("name", [*EACH_KIND, *slow(*sorted(TABLE.keys() - EACH_KIND))])
 def test_session_suite(build, tmp_path, monkeypatch, name):
     monkeypatch.setenv("SESSION_CALLS", "200" if TABLE[name].sessions else "60")
     for group in ["property", "calls", "turns", "files", "scheduling"] if TABLE[name].sessions else ["property"]:

@@ -9,7 +9,7 @@ import heads
 import models
 import numpy as np
 import pytest
-from test_session_suite import run_suite
+from test_session_suite import run_suite, slow
 
 
 def exported():
@@ -54,7 +54,7 @@ def test_halved_hidden_rows_and_kv_change_a_heads_logits_little(build, tmp_path)
     np.testing.assert_allclose(*(np.array(line["logits"], float) for line in first), atol=0.15)
 
 
-@pytest.mark.parametrize("case", ["eagle", "eagle-ort", "mtp", "mtp-onnx"])
+@pytest.mark.parametrize("case", ["mtp", *slow("eagle", "eagle-ort", "mtp-onnx")])
 def test_the_tokens_are_those_of_plain_decoding(build, tmp_path, monkeypatch, case):
     model, backend, draft, _ = CASES[case]()
     monkeypatch.setenv("SESSION_DRAFT", str(draft))

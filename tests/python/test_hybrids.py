@@ -10,12 +10,12 @@ import ramet.tensor as rt
 from families_hybrid import ROWS
 from oracles import mean_kl, worst_error
 from safetensors.numpy import load_file, save_file
-from test_session_suite import run_suite
+from test_session_suite import run_suite, slow
 
 EXPORTED = ["lfm2", "qwen3.5-multimodal"]  # The builder does not take Qwen3.5's text model by itself.
 
 
-@pytest.mark.parametrize("group", ["property", "layers", "threads"])
+@pytest.mark.parametrize("group", ["layers", *slow("property", "threads")])
 @pytest.mark.parametrize("name", ["lfm2", "qwen3.5"])
 def test_session_suite(build, tmp_path, monkeypatch, name, group):
     monkeypatch.setenv("SESSION_CALLS", "300")

@@ -87,6 +87,7 @@ FILTERS = [
 
 
 @pytest.mark.parametrize("options", FILTERS, ids=str)
+@pytest.mark.slow
 def test_draws_follow_the_distribution_that_transformers_keeps(sample, options):
     logits = make_logits(FILTERS.index(options), 3000, 2.5)
     tokens, _ = sample(logits, draws=DRAWS, **options)

@@ -12,6 +12,10 @@ TARGETS = {
 }
 
 
+def slow(*values):
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
+
+
 def run_suite(build, *arguments):
     command = [build / "tests/session_suite", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=600)
@@ -20,7 +24,7 @@ def run_suite(build, *arguments):
 
 
 @pytest.mark.parametrize("group", ["calls", "turns", "cache", "property", "files", "failures", "threads", "scheduling"])
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", ["native", "ort-shared-buffer", "ort-buffers-apart", *slow("native-int4")])
 def test_session_suite(request, build, tmp_path, target, group):
     fixture, backend = TARGETS[target]
     run_suite(build, request.getfixturevalue(fixture), backend, tmp_path, group)

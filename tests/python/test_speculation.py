@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from test_session_suite import run_suite
+from test_session_suite import run_suite, slow
 
 CASES = {
     "lookup": ("tiny_model", "native", "lookup"),
@@ -13,7 +13,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", ["lookup", "model", *slow("lookup-ort", "model-ort")])
 def test_the_tokens_are_those_of_plain_decoding(request, build, tmp_path, monkeypatch, case):
     model, backend, draft = CASES[case]
     monkeypatch.setenv("SESSION_DRAFT", draft if draft == "lookup" else str(request.getfixturevalue(draft)))

@@ -132,6 +132,7 @@ def test_a_real_template_keeps_a_control_token_in_a_message_as_text(render, fold
 
 
 @real_templates
+@pytest.mark.slow
 def test_no_limit_stops_a_real_template_at_2000_messages(render, folder, path):
     shutil.copy(path, folder / "chat_template.jinja")
     chat = conversations(" and so on" * 10)["calls"]

@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+import ramet
 import tool_helpers
 from test_templates import apply, load
 from tool_helpers import (
@@ -124,8 +125,6 @@ def test_the_lesson_follows_a_system_message(read):
 
 @pytest.mark.parametrize("template", [IGNORANT, GRANITE, MISTRAL_LIST])
 def test_the_users_text_in_tools_calls_and_results_stays_text(read, template):
-    import ramet
-
     def controls(text):
         chat = {"messages": history(json.dumps({text: text}), text, result=text), "tools": [tool("f", {text: {}})]}
         ids = ramet.Tokenizer(read.folder(template)).encode_chat(chat)
