@@ -25,7 +25,9 @@ typedef struct {
     rmt_geometry sizes;
     rmt_dtype scale_dtype, min_dtype;
     bool has_mins;
-    size_t ahead; /* From a slab to memory that will be wanted later. */
+    /* Memory that will be wanted later. Each slab of each tile fetches from here, and moves on by `stride`. */
+    uintptr_t ahead;
+    size_t stride;
 } strip;
 
 /* Keeps an address in a register of its own. gcc would rather keep an offset from it for each load, on the stack. */
@@ -144,18 +146,16 @@ INLINE void add_block(const tile *t, const strip *s, const form f, const shape h
 /* A slab's codes, and room for the usual scales and mins. */
 INLINE size_t fetched_bytes(const form f) { return RMT_PANEL * RMT_BLOCK * f.code_bits / 8 + 2 * CACHE_LINE; }
 
-INLINE void run_tile(const strip *given, const form f, const shape h, size_t row, size_t first_vector, float *out) {
+INLINE void run_tile(strip *given, const form f, const shape h, size_t row, size_t first_vector, float *out) {
     const strip s = *given;
     const size_t blocks = RMT_BLOCK / f.block, share = fetched_bytes(f) * h.vectors / PANEL_VECTORS;
     tile t = {.first_vector = first_vector, .slab = s.weights, .units = s.weights};
+    given->ahead += s.slabs * s.stride;
     out += row * RMT_PANEL + first_vector * LANES;
     for (size_t slab = 0; slab < s.slabs; slab++, t.slab += s.sizes.slab) {
         if (!f.is_spread) {
-            prefetch((uintptr_t)opaque(t.slab + first_vector / h.vectors * share) + s.ahead, share);
-            if (slab % RMT_SPAN_SLABS == 0) {
-                prefetch((uintptr_t)t.slab + s.ahead + fetched_bytes(f), 2 * CACHE_LINE);
-                t.units = t.slab, t.slab += s.sizes.units;
-            }
+            prefetch(s.ahead + slab * s.stride, share);
+            if (slab % RMT_SPAN_SLABS == 0) t.units = t.slab, t.slab += s.sizes.units;
         }
         RMT_UNROLL
         for (size_t block = 0; block < blocks; block++) {
@@ -171,7 +171,7 @@ INLINE void run_tile(const strip *given, const form f, const shape h, size_t row
 }
 
 /* `count` is a multiple of QUANT_ROWS. */
-INLINE void run_tall_tiles(const strip *s, const form f, size_t count, float *out) {
+INLINE void run_tall_tiles(strip *s, const form f, size_t count, float *out) {
     for (size_t row = 0; row < count; row += QUANT_ROWS)
         for (size_t v = 0; v < PANEL_VECTORS; v += QUANT_VECTORS)
             run_tile(s, f, (shape){QUANT_ROWS, QUANT_VECTORS}, row, v, out);
@@ -210,18 +210,20 @@ INLINE void run_spread(const strip *whole, const form f, size_t count, float *ou
     }
 }
 
-INLINE void run_form(const strip *s, const form f, size_t count, float *out) {
+INLINE void run_form(strip *s, const form f, size_t count, float *out) {
     size_t tall = count / QUANT_ROWS * QUANT_ROWS;
     bool is_usual = f.bits == 4 && f.block == RMT_BLOCK;
-    if (f.code_bits == 8 || (is_usual && count < ROWS_WORTH_SPREADING_NIBBLES)) run_tall_tiles(s, f, tall, out);
+    bool is_direct = f.code_bits == 8 || (is_usual && count < ROWS_WORTH_SPREADING_NIBBLES);
+    size_t tiles = (is_direct ? tall / QUANT_ROWS * (PANEL_VECTORS / QUANT_VECTORS) : 0) + count - tall;
+    s->stride /= rmt_max(1, tiles); /* So that memory is busy for as long as the arithmetic is. */
+    if (is_direct) run_tall_tiles(s, f, tall, out);
     else if (tall) run_spread(s, f, tall, out);
     for (size_t row = tall; row < count; row++) run_tile(s, f, (shape){1, PANEL_VECTORS}, row, 0, out);
 }
 
 /* Each is a function of its own, for the sake of the compiler's time and its choice of registers. */
 #define FORM(code_bits, bits, block)                                                                                   \
-    __attribute__((noinline)) static void run_##code_bits##_##bits##_##block(const strip *s, size_t count,             \
-                                                                             float *out) {                             \
+    __attribute__((noinline)) static void run_##code_bits##_##bits##_##block(strip *s, size_t count, float *out) {     \
         run_form(s, (form){code_bits, bits, block, false}, count, out);                                                \
     }
 FORM(2, 2, 16)
@@ -254,7 +256,8 @@ static void product_quantized(const rmt_layout *layout, const uint8_t *panel, co
                .scale_dtype = layout->dtype,
                .min_dtype = layout->min_dtype,
                .has_mins = layout->has_mins,
-               .ahead = count == 1 ? PREFETCH_DISTANCE : rmt_panel_bytes(layout)};
+               .ahead = (uintptr_t)panel + (count == 1 ? PREFETCH_DISTANCE : rmt_panel_bytes(layout)),
+               .stride = rmt_panel_bytes(layout) / rmt_slab_count(layout)};
     if (layout->table) s.table = table_of(layout);
     memset(out, 0, count * RMT_PANEL * sizeof *out);
     bool is_whole = layout->block == RMT_BLOCK;
