@@ -1,5 +1,5 @@
-/* A backend of hashes in place of arithmetic, for trying the cache with every kind of layer at once. Each layer mixes in
- * all that it may read, so a stale or missing byte anywhere changes every later logit. */
+/* A backend of hashes in place of arithmetic, for trying the cache with every kind of layer at once. Each layer mixes
+ * in all that it may read, so a stale or missing byte anywhere changes every later logit. */
 #include "sessions/suite.h"
 
 #include <xxhash.h>
