@@ -57,7 +57,9 @@ def train(model: Any, head: Eagle3, histories: list[list[int]], seconds: float) 
     examples = [run(model, head, history) for history in histories]
     scale = examples[0][1][:, 1:].std()
     head.fc.weight.data /= scale
-    optimizer = torch.optim.AdamW([{"params": [head.fc.weight]}, {"params": list(head.parameters())[1:]}])
+    first_layer, *others = head.parameters()
+    optimizer = torch.optim.AdamW([first_layer])
+    optimizer.add_param_group({"params": others})
     started = time.monotonic()
     while (left := 1 - (time.monotonic() - started) / seconds) > 0:
         optimizer.param_groups[0]["lr"], optimizer.param_groups[1]["lr"] = 1e-3 * left / float(scale), 1e-3 * left
