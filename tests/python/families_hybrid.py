@@ -85,4 +85,9 @@ ROWS = {
     ),
     "qwen3.5-moe": qwen3_5("qwen3_5_moe_text", QWEN | EXPERTS, older={"intermediate_size": ...}),
     "qwen3.5-multimodal": qwen3_5("qwen3_5", {"text_config": TINY | QWEN, "vision_config": VISION}, base={}),
+    "qwen3.5-moe-multimodal": qwen3_5(
+        "qwen3_5_moe",
+        {"text_config": TINY | QWEN | EXPERTS | {"moe_intermediate_size": 32}, "vision_config": VISION},
+        base={},
+    ),
 }

@@ -12,7 +12,7 @@ from oracles import mean_kl, worst_error
 from safetensors.numpy import load_file, save_file
 from test_session_suite import run_suite, slow
 
-EXPORTED = ["lfm2", "qwen3.5-multimodal"]  # The builder does not take Qwen3.5's text model by itself.
+EXPORTED = ["lfm2", "qwen3.5-multimodal", "qwen3.5-moe-multimodal"]  # The builder takes no Qwen3.5 of text alone.
 
 
 @pytest.mark.parametrize("group", ["layers", *slow("property", "threads")])

@@ -141,3 +141,10 @@ void rmt_import_quantized_moe(rmt_onnx_step *step) {
     import_experts(step, &(layer_inputs){2, 4, 3, 11, "fc1_expert_weight_bits"},
                    &(layer_inputs){5, 7, 6, 12, "fc2_expert_weight_bits"});
 }
+
+/* The routed experts' rows, plus the shared one's by its gate. */
+void rmt_import_gated_add(rmt_onnx_step *step) {
+    rmt_node *shared =
+        rmt_emit(step->graph, RMT_OP_WEIGH_ROWS, .inputs = {rmt_onnx_rows(step, 1), rmt_onnx_rows(step, 2)});
+    step->outputs[0] = rmt_onnx_result(rmt_emit(step->graph, RMT_OP_ADD, .inputs = {rmt_onnx_rows(step, 0), shared}));
+}

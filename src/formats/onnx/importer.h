@@ -65,7 +65,7 @@ rmt_onnx_import rmt_import_add, rmt_import_cast, rmt_import_constant, rmt_import
     rmt_import_reshape, rmt_import_rms_norm, rmt_import_rotary, rmt_import_rotary_contrib, rmt_import_sigmoid,
     rmt_import_skip_rms_norm, rmt_import_transpose;
 
-rmt_onnx_import rmt_import_moe, rmt_import_quantized_moe;
+rmt_onnx_import rmt_import_gated_add, rmt_import_moe, rmt_import_quantized_moe;
 
 rmt_onnx_import rmt_import_causal_convolution, rmt_import_gated_rms_norm, rmt_import_linear_attention,
     rmt_import_linear_attention_gate, rmt_import_lp_normalization, rmt_import_multimodal_rotary;

@@ -39,6 +39,7 @@ static const rmt_onnx_operator operators[] = {
     {"com.microsoft", "BiasGelu", "vv", rmt_import_gelu},
     {"com.microsoft", "CausalConvWithState", "vvvv", rmt_import_causal_convolution},
     {"com.microsoft", "FastGelu", "vv", rmt_import_fast_gelu},
+    {"com.microsoft", "GatedAdd", "vvv", rmt_import_gated_add},
     {"com.microsoft", "GatedRMSNorm", "vvv", rmt_import_gated_rms_norm},
     {"com.microsoft", "GatherBlockQuantized", "vvvv", rmt_import_gather_quantized},
     {"com.microsoft", "Gelu", "v", rmt_import_gelu},
