@@ -295,6 +295,17 @@ def test_kv_that_a_kill_cut_short_is_removed_once_nobody_can_be_writing_it(durab
         assert sorted(path.name for path in slot.glob("kv*")) == ["kv", "kv.recent"]
 
 
+def test_a_session_that_was_copied_without_its_empty_lock_file_is_kept(durable, folder):
+    with durable() as server:
+        session = server.new_session()
+        server.post(CHAT, TURN, session=session)
+    [slot] = folder.iterdir()
+    (slot / "lock").unlink()
+    os.utime(slot, (time.time() - 7200,) * 2)
+    with durable() as server:
+        assert server.session(session)["messages"] == [*HELLO, ANSWER]
+
+
 def test_a_damaged_session_is_an_error_and_can_be_deleted(durable, folder):
     with durable() as server:
         damaged, cold = server.new_session(), server.new_session()

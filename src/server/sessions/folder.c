@@ -66,10 +66,10 @@ static char *revision_path(const session_slot *slot, uint64_t revision) {
     return format("%s/%" PRIu64 ".session", slot->path, revision);
 }
 
-static ramet_status lock_slot(session_slot *slot, int flags, int operation, ramet_error *err) {
+static ramet_status lock_slot(session_slot *slot, int operation, ramet_error *err) {
     SCOPED(heap) char *lock = format("%s/lock", slot->path);
-    if ((slot->lock = open(lock, O_RDWR | O_CLOEXEC | flags, 0600)) < 0)
-        return errno == ENOENT && !flags ? RAMET_OK : fail_errno(err, lock);
+    if ((slot->lock = open(lock, O_RDWR | O_CLOEXEC | O_CREAT, 0600)) < 0)
+        return errno == ENOENT ? RAMET_OK : fail_errno(err, lock); /* Without a folder there is no revision. */
     if (flock(slot->lock, operation) != 0) return fail_errno(err, lock);
     SCOPED(listing) DIR *listing = opendir(slot->path); /* It may have been deleted while we waited. */
     if (!listing && errno != ENOENT) return fail_errno(err, slot->path);
@@ -81,10 +81,10 @@ ramet_status slot_open(session_folder *folder, const char *id, const char *tenan
                        session_slot *slot, ramet_error *err) {
     slot->folder = folder;
     slot->path = format("%s/%s.%s", folder->settings->session_dir, id, tenant_name);
-    if (access != SLOT_TO_CREATE) return lock_slot(slot, 0, access == SLOT_TO_READ ? LOCK_SH : LOCK_EX, err);
+    if (access != SLOT_TO_CREATE) return lock_slot(slot, access == SLOT_TO_READ ? LOCK_SH : LOCK_EX, err);
     if (mkdir(slot->path, 0700) != 0) return fail_errno(err, slot->path);
     TRY(sync_folder(folder->settings->session_dir, err));
-    return lock_slot(slot, O_CREAT, LOCK_EX, err);
+    return lock_slot(slot, LOCK_EX, err);
 }
 
 void slot_unlock(session_slot *slot) {
@@ -182,7 +182,7 @@ static bool is_ours(const char *name) {
 static void delete_if_expired(session_folder *folder, const char *path) {
     SCOPED(slot) session_slot slot = {.folder = folder, .path = format("%s", path), .lock = -1};
     ramet_error ignored;
-    if (lock_slot(&slot, 0, LOCK_EX | LOCK_NB, &ignored) != RAMET_OK) return;
+    if (lock_slot(&slot, LOCK_EX | LOCK_NB, &ignored) != RAMET_OK) return;
     SCOPED(heap) char *latest = revision_path(&slot, slot.revision);
     time_t changed = facts_of(path, slot.revision ? basename(latest) : ".").st_mtime;
     time_t most = slot.revision ? folder->settings->session_age : SECONDS_TO_CREATE;
