@@ -15,8 +15,13 @@ typedef struct {
 
 typedef struct rmt_drawing {
     const ramet_generate_options *options; /* Resolved. The caller sets these three, and zeroes the rest. */
-    uint32_t choice;
     size_t most_tokens;
+    uint32_t choice;
+
+    bool was_forced; /* The latest guesses were the grammar's. */
+    size_t streak;   /* How many guesses in a row were right. */
+    size_t proposed_tokens, accepted_tokens;
+    rmt_lookup lookup;
 
     size_t prompt_tokens;
     ramet_token *tokens;  /* The prompt, and room for the whole answer, so that they never move. */
@@ -24,12 +29,6 @@ typedef struct rmt_drawing {
     rmt_logprobs pending; /* A ring, of the tokens that the reply may not have taken yet. */
     rmt_matcher *matcher; /* NULL without a grammar. */
     uint32_t *mask;
-
-    /* Speculation. */
-    size_t proposed_tokens, accepted_tokens;
-    size_t streak;   /* How many guesses in a row were right. */
-    bool was_forced; /* The latest guesses were the grammar's. */
-    rmt_lookup lookup;
 } rmt_drawing;
 
 /* Makes an aimed goal draw, within `grammar` unless that is NULL; `continues` is as for its matcher. Free the drawing

@@ -39,8 +39,8 @@ struct rmt_goal {
     bool is_over;    /* It wants no more rows. */
 
     /* Under the lock. */
-    enum { RMT_GOAL_DONE, RMT_GOAL_WAITING, RMT_GOAL_RUNNING, RMT_GOAL_IN_STEP } state;
     bool is_withdrawn;
+    enum { RMT_GOAL_DONE, RMT_GOAL_WAITING, RMT_GOAL_RUNNING, RMT_GOAL_IN_STEP } state;
     size_t length;       /* `known` as of its last step. */
     size_t draws, taken; /* The steps that gave it tokens, and those of them that its caller has dealt with. */
     size_t reached, skipped;
