@@ -27,6 +27,7 @@ target_link_options(many_threads PRIVATE LINKER:--wrap=rmt_pool_for)
 add_subdirectory(emulation)
 add_subdirectory(devices)
 add_subdirectory(isa)
+add_subdirectory(fuzz)
 
 # The session suite needs a model, so pytest runs it too.
 file(GLOB suite CONFIGURE_DEPENDS sessions/*.c)

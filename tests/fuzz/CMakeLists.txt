@@ -1,0 +1,16 @@
+# The preset `fuzz` links each target with libFuzzer. Other builds make programs that replay files.
+add_library(fuzz_support OBJECT fuzz.c)
+target_include_directories(fuzz_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(fuzz_support PUBLIC ramet_static)
+if(RAMET_SANITIZE MATCHES fuzzer-no-link)
+  target_compile_definitions(fuzz_support PRIVATE WITH_LIBFUZZER)
+  target_link_options(fuzz_support PUBLIC -fsanitize=fuzzer)
+endif()
+
+file(GLOB targets CONFIGURE_DEPENDS targets/*.c)
+foreach(source ${targets})
+  cmake_path(GET source STEM name)
+  add_executable(fuzz_${name} ${source})
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_support)
+  set_target_properties(fuzz_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
