@@ -45,21 +45,17 @@ static ramet_status allocate_slots(rmt_device_executor *executor, ramet_error *e
     return RAMET_OK;
 }
 
-/* The node that has the memory of a slice. */
-static const rmt_node *source_of(const rmt_node *node, size_t *start) {
-    for (*start = 0; node->op == RMT_OP_SLICE; node = node->inputs[0]) *start += node->attributes.slice.start;
-    return node;
+static rmt_address address_of(const rmt_device_executor *executor, const rmt_node *node) {
+    if (node->op == RMT_OP_CONSTANT) return executor->weights->constants[node->index].vector;
+    if (node->op == RMT_OP_INPUT)
+        return executor->plan.inputs + node->attributes.input * executor->plan.most_rows * sizeof(int32_t);
+    return executor->slots[executor->weights->program->schedule.instructions[node->index].slot];
 }
 
 static rmt_device_rows rows_of(const rmt_device_executor *executor, const rmt_node *node) {
-    size_t start = 0;
-    const rmt_node *source = source_of(node, &start);
-    rmt_address at = executor->slots[executor->weights->program->schedule.instructions[source->index].slot];
-    if (source->op == RMT_OP_CONSTANT) at = executor->weights->constants[source->index].vector;
-    if (source->op == RMT_OP_INPUT)
-        at = executor->plan.inputs + source->attributes.input * executor->plan.most_rows * sizeof(int32_t);
+    rmt_source source = rmt_source_of(node);
     size_t width = (node->type.dtype == RMT_U8 ? rmt_node_input(node, 0) : node)->type.width;
-    return (rmt_device_rows){at + start * sizeof(float), rmt_planned_bytes(source), width};
+    return (rmt_device_rows){address_of(executor, source.node) + source.offset, rmt_planned_bytes(source.node), width};
 }
 
 static ramet_status describe(const rmt_device_executor *executor, const rmt_node *node, rmt_step_instruction *out,
@@ -88,12 +84,12 @@ static ramet_status describe(const rmt_device_executor *executor, const rmt_node
 static ramet_status list_instructions(rmt_device_executor *executor, ramet_error *err) {
     const rmt_graph *graph = &executor->weights->program->graph;
     rmt_step_instruction *instructions = executor->instructions;
-    for (size_t n = 0, start = 0; n < graph->order.count; n++) {
+    for (size_t n = 0; n < graph->order.count; n++) {
         const rmt_node *node = graph->order.items[n];
         if (!node->op->ragged.run) continue;
         RMT_TRY(describe(executor, node, &instructions[n], err));
         for (size_t i = 0; i < RMT_MAX_INPUTS; i++)
-            if (node->inputs[i]) instructions[source_of(node->inputs[i], &start)->index].readers++;
+            if (node->inputs[i]) instructions[rmt_source_of(node->inputs[i]).node->index].readers++;
     }
     instructions[graph->output->index].readers++;
     for (size_t n = 0; n < graph->order.count; n++)

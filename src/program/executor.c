@@ -3,10 +3,9 @@
 static rmt_operand operand_of(const rmt_executor *executor, size_t most_rows, const rmt_node *node) {
     if (!node || node->op == RMT_OP_PACKED) return (rmt_operand){0};
     if (node->op == RMT_OP_CONSTANT) return (rmt_operand){(uint8_t *)node->attributes.stored.data, 0};
-    size_t start = 0;
-    for (; node->op == RMT_OP_SLICE; node = node->inputs[0]) start += node->attributes.slice.start;
-    size_t offset = executor->schedule->instructions[node->index].offset * most_rows + start * sizeof(float);
-    return (rmt_operand){executor->values + offset, rmt_planned_bytes(node)};
+    rmt_source source = rmt_source_of(node);
+    size_t offset = executor->schedule->instructions[source.node->index].offset * most_rows + source.offset;
+    return (rmt_operand){executor->values + offset, rmt_planned_bytes(source.node)};
 }
 
 ramet_status rmt_executor_open(rmt_executor *executor, const rmt_program *program, const rmt_kernels *kernels,

@@ -29,6 +29,18 @@ static inline size_t rmt_planned_bytes(const rmt_node *node) {
     return node->op == RMT_OP_INPUT || node->op->ragged.run ? node->type.width * rmt_dtype_size(node->type.dtype) : 0;
 }
 
+/* Where a node's rows lie: in those of `node`, from the byte `offset` of each. Only a slice is not its own source. */
+typedef struct {
+    const rmt_node *node;
+    size_t offset;
+} rmt_source;
+
+static inline rmt_source rmt_source_of(const rmt_node *node) {
+    size_t start = 0;
+    for (; node->op == RMT_OP_SLICE; node = node->inputs[0]) start += node->attributes.slice.start;
+    return (rmt_source){node, start * sizeof(float)};
+}
+
 /* Performs each instruction until one gives false. `vacate` is NULL where slots hold nothing that needs freeing. */
 static inline void rmt_schedule_run(const rmt_schedule *schedule, void *machine,
                                     bool (*perform)(void *machine, const rmt_instruction *instruction),
