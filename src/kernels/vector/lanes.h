@@ -4,6 +4,7 @@
 #ifndef RMT_KERNELS_VECTOR_LANES_H
 #define RMT_KERNELS_VECTOR_LANES_H
 
+#include "base/sanitizer.h"
 #include "kernels/arithmetic.h"
 
 typedef float floats __attribute__((vector_size(LANES * 4)));
@@ -14,7 +15,7 @@ enum { PANEL_VECTORS = RMT_PANEL / LANES, CACHE_LINE = 64 };
 
 /* Tile sizes and types reach these functions as constants, so that their loops unroll and their arrays are registers.
  * With a check on every access that would take minutes to compile, and buy nothing. */
-#ifdef __SANITIZE_ADDRESS__
+#ifdef RMT_CHECKS_ADDRESSES
 #define INLINE static inline
 #define RMT_UNROLL
 #elif defined(__clang__)

@@ -2,9 +2,10 @@
 #include "tensor/core/runtime.h"
 
 #include "base/cpu.h"
+#include "base/sanitizer.h"
 #include "tensor/device/buffers.h"
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef RMT_CHECKS_ADDRESSES
 #include <sanitizer/asan_interface.h>
 #else
 #define ASAN_POISON_MEMORY_REGION(memory, size) (void)0
