@@ -132,6 +132,8 @@ def test_each_form_finds_the_installed_plug_in(build, prefix, cpp_programs, tiny
         pytest.skip("the device webgpu is not available here")
     assert [run(program, "webgpu") for program in cpp_programs] == ["15 3\n"] * 3
     assert '"webgpu"' in run(prefix / "bin/ramet", "show", tiny_model, "--device=webgpu", "--json")
+    for bundled in prefix.rglob("libwgpu_native.so"):
+        assert "Permission is hereby granted" in (bundled.parent / "wgpu-native-licenses/LICENSE.MIT").read_text()
 
 
 def test_no_run_path_leads_back_to_the_build(build, prefix, library_folder):
