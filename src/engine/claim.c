@@ -31,6 +31,7 @@ static void keep_first(rmt_cache *cache, rmt_claim *claim, size_t pages) {
         rmt_block_release(cache, &page->kv);
     }
     claim->stored = rmt_min(claim->stored, pages * RMT_PAGE_TOKENS);
+    claim->located = rmt_min(claim->located, pages);
 }
 
 static rmt_page_list *next_pages(rmt_cache *cache, const rmt_claim *claim) {
@@ -146,6 +147,7 @@ static void slide_window(rmt_cache *cache, rmt_claim *claim) {
          claim->first_window++) {
         if (claim->first_window < claim->pages.count)
             rmt_block_release(cache, claim->pages.items[claim->first_window]->window);
+        claim->located = rmt_min(claim->located, claim->first_window);
     }
 }
 
@@ -251,7 +253,7 @@ ramet_status rmt_claim_locate(rmt_cache *cache, rmt_claim *claim, ramet_error *e
     if (!rmt_vector_reserve(&claim->memory, count) || !rmt_vector_reserve(&claim->window_memory, count) ||
         !rmt_vector_reserve(&claim->addresses, count) || !rmt_vector_reserve(&claim->window_addresses, count))
         return rmt_fail_memory(err);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = claim->located; i < count; claim->located = ++i) {
         rmt_page *page = claim->pages.items[i];
         RMT_TRY(locate(cache, &page->kv, &claim->memory.items[i], &claim->addresses.items[i], err));
         RMT_TRY(locate(cache, i < claim->first_window ? NULL : page->window, &claim->window_memory.items[i],

@@ -20,7 +20,8 @@ typedef struct rmt_claim {
     size_t next;   /* The model can go on from here. Only a recurrent state makes that less than `stored` at rest. */
     rmt_page_table pages;
     size_t first_window;                                 /* The pages from this one on have their windows claimed. */
-    rmt_page_memory memory, window_memory;               /* Of each page, once it is located: on the host, */
+    size_t located;                                      /* For so many pages, these say where each lies: */
+    rmt_page_memory memory, window_memory;               /* on the host, */
     RMT_VECTOR(rmt_address) addresses, window_addresses; /* or on the device. */
     rmt_block *state;                                    /* At `next`. */
     size_t last_snapshot;
