@@ -2,8 +2,7 @@
 
     python3 tests/python/interface.py      rewrites the record from the headers
 
-Do that after an addition, so that it is held from then on. A line that changes or goes is a break, and needs a new
-major version.
+Do that after an addition, so that it is held from then on. It refuses to record a break.
 """
 
 import json
@@ -103,4 +102,7 @@ def padded_at_the_end(interface):
 
 
 if __name__ == "__main__":
-    RECORD.write_text("".join(f"{key}: {text}\n" for key, text in describe().items()))
+    current = describe()
+    if broken := list(breaks(recorded(), current)):
+        raise SystemExit("\n".join(broken))
+    RECORD.write_text("".join(f"{key}: {text}\n" for key, text in current.items()))

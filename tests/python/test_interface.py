@@ -1,9 +1,10 @@
-"""The public headers against the record of what earlier programs were built with. See interface.py."""
+"""The interfaces against the records of what earlier programs were written for: interface.py and public_names.py."""
 
 import shutil
 import subprocess
 
 import interface
+import public_names
 import pytest
 
 pytestmark = pytest.mark.slow
@@ -17,6 +18,14 @@ def current():
 def test_nothing_in_the_record_has_changed(current):
     assert len(interface.recorded()) > 700
     assert list(interface.breaks(interface.recorded(), current)) == []
+    assert interface.recorded() == current, "after an addition, run tests/python/interface.py"
+
+
+def test_every_recorded_python_name_flag_and_route_is_still_there(build):
+    recorded, found = public_names.recorded(), public_names.current(build)
+    assert {"ramet.Session.fork(at=) at 1", "ramet run --max-tokens", "POST /v1/messages"} < recorded
+    assert recorded - found == set()
+    assert found - recorded == set(), "after an addition, run tests/python/public_names.py"
 
 
 def test_no_struct_that_callers_make_ends_in_padding(current):
