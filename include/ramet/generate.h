@@ -71,8 +71,7 @@ typedef struct {
 /* As ramet_token_fn. */
 typedef bool (*ramet_prompt_fn)(void *user, const ramet_prompt_event *event);
 
-#define RAMET_UNSET (-1)     /* For an integer option. */
-#define RAMET_UNSET_REAL NAN /* For a real one. */
+#define RAMET_UNSET_REAL NAN /* As RAMET_UNSET, for a real option. */
 
 /* An unset option takes the model's own default. Logits pass through the bias, the penalties, the temperature, top-k,
  * top-p, min-p and typical-p, in that order. */

@@ -9,6 +9,8 @@
 
 #include "ramet/adapter.h"
 
+#define RAMET_UNSET (-1) /* Asks for the default of an integer option for which 0 is a value. */
+
 /* ---- Engines ---- */
 
 /* The KV cache, the workers and the sessions of one model. */
@@ -23,11 +25,11 @@ typedef struct {
     const char *kv;        /* "f16" (also NULL), "f32" or "q8". ONNX Runtime keeps the type that its graph names. */
     uint64_t kv_memory;    /* The cache's budget in bytes. 0: a share of the machine's or the container's memory. */
     /* On a GPU, `kv_memory` is of the device's memory, and idle pages that do not fit there move to the host, up to
-     * this many bytes. 0: a share of the machine's or the container's memory. */
-    uint64_t kv_host_memory;
+     * this many bytes. Unset: a share of the machine's or the container's memory. */
+    int64_t kv_host_memory;
 } ramet_engine_options;
 #define RAMET_ENGINE_OPTIONS_INIT                                                                                      \
-    { sizeof(ramet_engine_options), 0, 0, 0, 0, NULL, 0, 0 }
+    { sizeof(ramet_engine_options), 0, 0, 0, 0, NULL, 0, RAMET_UNSET }
 
 /* Takes a reference to `model`. `options` may be NULL. */
 RAMET_API ramet_status ramet_engine_open(ramet_model *model, const ramet_engine_options *options, ramet_engine **out,
@@ -41,7 +43,7 @@ typedef struct {
     uint32_t threads, workers, sessions;
     uint32_t running_turns, waiting_turns; /* Those that have their KV memory, and those that wait for it. */
     uint64_t kv_memory;                    /* The budget. */
-    uint64_t kv_bytes;                     /* In all pages, those kept only for the prefix cache included. */
+    uint64_t kv_bytes;                     /* In all pages, with a draft's and those kept only as a prefix cache. */
     uint64_t kv_held_bytes;                /* In pages that an open session refers to. */
     uint64_t kv_running_bytes;             /* Set aside for running turns. */
     uint64_t kv_host_bytes; /* On a GPU, in pages that have moved to the host. They count in `kv_bytes`. */

@@ -110,7 +110,8 @@ class ramet_engine_options(Structure):
     _fields_ = (
         *_each(c_uint32, "struct_size threads workers chunk draft_tokens"),
         ("kv", c_char_p),
-        *_each(c_uint64, "kv_memory kv_host_memory"),
+        ("kv_memory", c_uint64),
+        ("kv_host_memory", c_int64),
     )
 
 

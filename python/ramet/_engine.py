@@ -48,12 +48,12 @@ class EngineStats:
     kv_host_bytes: int
 
 
-def _bytes(size: int | str) -> int:
-    if not isinstance(size, str):
-        return size
-    if not (match := re.fullmatch(r"(\d{1,20}(?:\.\d+)?) ?(?:([KMGT])I?)?B?", size.upper())):
-        raise Error(Status.ARGUMENT, f"kv_memory is {size!r}; it must be a size such as 512M or 2G")
-    return int(float(match[1]) * (1 << 10 * " KMGT".index(match[2] or " ")))
+def _bytes(name: str, size: int | str) -> int:
+    if isinstance(size, str):
+        if not (match := re.fullmatch(r"(\d{1,20}(?:\.\d+)?) ?(?:([KMGT])I?)?B?", size.upper())):
+            raise Error(Status.ARGUMENT, f"{name} is {size!r}; it must be a size such as 512M or 2G")
+        size = int(float(match[1]) * (1 << 10 * " KMGT".index(match[2] or " ")))
+    return integer(name, size, 2**63)
 
 
 def _session_options(salt: int, adapter: Adapter | None) -> _abi.ramet_session_options:
@@ -116,8 +116,8 @@ class Engine(Resource):
             threads=integer("threads", options.get("threads") or 0, 2**32),
             workers=integer("workers", options.get("workers") or 0, 2**32),
             chunk=integer("chunk", chunk or 0, 2**32),
-            kv_memory=integer("kv_memory", _bytes(kv_memory or 0), 2**64),
-            kv_host_memory=integer("kv_host_memory", _bytes(kv_host_memory or 0), 2**64),
+            kv_memory=_bytes("kv_memory", kv_memory or 0),
+            kv_host_memory=_abi.RAMET_UNSET if kv_host_memory is None else _bytes("kv_host_memory", kv_host_memory),
             kv=c_string("kv", kv),
             draft_tokens=integer("draft_tokens", draft_tokens or 0, 2**32),
         )
@@ -169,23 +169,26 @@ class Engine(Resource):
     def _turns(
         self,
         sessions: Iterable[Session],
-        messages: Messages | None,
+        conversations: list[Messages] | None,
         options: GenerateOptions,
         on_token: Listener | None,
     ) -> list[Result]:
-        batch, settings = _Batch(self._handle, sessions), c_options(self._handle.tokenizer, options)
-        conversation = c_conversation(messages, options)
+        batch = _Batch(self._handle, sessions)
+        settings = c_options(self._handle.tokenizer, options, is_chat=conversations is not None)
+        if conversations is not None and len(conversations) != batch.size:
+            raise Error(Status.ARGUMENT, f"there are {batch.size} sessions, but {len(conversations)} conversations")
+        chats = [c_conversation(each, options) for each in conversations or ()]
 
         def work(report: Report) -> list[Result]:
             if on_token is not None:
                 report_to(report, settings)
             results = (POINTER(_abi.ramet_result) * batch.size)()
             rest = byref(settings), results, batch.outcomes
-            if conversation is None:
+            if conversations is None:
                 call(lib.ramet_batch_generate, batch.handles, batch.size, *rest)
             else:
-                conversations = (c_void_p * batch.size)(*[conversation._as_parameter_] * batch.size)
-                call(lib.ramet_batch_chat, batch.handles, batch.size, conversations, *rest)
+                pointers = (c_void_p * batch.size)(*(chat._as_parameter_ for chat in chats))
+                call(lib.ramet_batch_chat, batch.handles, batch.size, pointers, *rest)
             return batch.collect(lambda index: take_result(results[index], settings))
 
         return Task(work, batch.cancel).run(on_token)
@@ -199,13 +202,13 @@ class Engine(Resource):
     def chat(
         self,
         sessions: Iterable[Session],
-        messages: Messages,
+        conversations: Iterable[Messages],
         *,
         on_token: Listener | None = None,
         **options: Unpack[GenerateOptions],
     ) -> list[Result]:
-        """As `generate`, for an answer to one conversation in each session."""
-        return self._turns(sessions, messages, options, on_token)
+        """As `generate`, for chats: the i-th session answers the i-th conversation."""
+        return self._turns(sessions, list(conversations), options, on_token)
 
     def logits(self, sessions: Iterable[Session]) -> NDArray[np.float32]:
         """A row for each session, computed as one batch. See `BatchError` for turns that fail."""

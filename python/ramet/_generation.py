@@ -58,11 +58,13 @@ class GenerateOptions(GrammarOptions, total=False):
     one_call: bool
 
 
-def c_options(tokenizer: Tokenizer, options: Mapping[str, Any]) -> _abi.ramet_generate_options:
+def c_options(tokenizer: Tokenizer, options: Mapping[str, Any], is_chat: bool) -> _abi.ramet_generate_options:
     """The markers for "unset", -1 and NaN, are refused as values."""
     for name in options.keys() - GenerateOptions.__annotations__.keys():
         raise TypeError(f"unknown option {name!r}")
     given = {name: value for name, value in options.items() if value is not None}
+    if "tools" in given and not is_chat:
+        raise TypeError("'tools' is an option of a chat")
     result = _abi.ramet_generate_options(sizeof(_abi.ramet_generate_options))
     result.flags = sum(flag for name, flag in _FLAGS.items() if given.get(name))
     for name, limit in _INTEGER_LIMITS.items():
@@ -88,10 +90,8 @@ def c_options(tokenizer: Tokenizer, options: Mapping[str, Any]) -> _abi.ramet_ge
     return result
 
 
-def c_conversation(messages: Messages | None, options: GenerateOptions) -> Handle | None:
-    """The messages of a chat, with the option `tools` among their variables. None for a turn that is no chat."""
+def c_conversation(messages: Messages, options: GenerateOptions) -> Handle:
+    """The messages of a chat, with the option `tools` among their variables."""
     if (tools := options.get("tools")) is None:
-        return None if messages is None else c_messages(messages)
-    if messages is None:
-        raise TypeError("'tools' is an option of a chat")
+        return c_messages(messages)
     return c_messages({**(messages if isinstance(messages, Mapping) else {"messages": messages}), "tools": tools})

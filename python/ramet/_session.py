@@ -149,8 +149,8 @@ class Session:
         return Score(list(tokens), [each.logprob for each in scores], [bool(each.is_top) for each in scores], rows)
 
     def _turn(self, messages: Messages | None, options: GenerateOptions, events: bool) -> Task[Event, Result]:
-        settings = c_options(self._engine.tokenizer, options)
-        conversation = c_conversation(messages, options)
+        settings = c_options(self._engine.tokenizer, options, is_chat=messages is not None)
+        conversation = None if messages is None else c_conversation(messages, options)
 
         def work(report: Report) -> Result:
             if events:

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from collections.abc import Callable
+from ctypes import CDLL
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
@@ -16,12 +17,15 @@ T = TypeVar("T")
 
 
 def find_onnxruntime() -> None:
-    """Points the library at an installed `onnxruntime`, without importing it, unless the user has chosen another."""
+    """Loads the library of an installed `onnxruntime`, unless the user has named another. Ramet finds it by name."""
     if os.environ.get("RAMET_ORT_LIBRARY") or not (spec := find_spec("onnxruntime")):
         return
     for folder in spec.submodule_search_locations or ():
         for library in Path(folder).glob("capi/libonnxruntime.so*"):
-            os.environ["RAMET_ORT_LIBRARY"] = str(library)
+            try:
+                CDLL(str(library))
+            except OSError as error:
+                raise Error(Status.BACKEND, f"cannot load ONNX Runtime: {error}") from None
 
 
 def _download(name: str, command: list[str]) -> None:

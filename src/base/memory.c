@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { CACHE_LINE = 64, ARENA_BLOCK = 32 << 10 };
+enum { ARENA_BLOCK = 32 << 10 };
 
 /* The bytes to ask for: never 0, so that NULL always means failure. */
 static bool total(size_t count, size_t size, size_t *bytes) {
@@ -31,7 +31,7 @@ void *rmt_calloc(size_t count, size_t size) {
 
 void *rmt_aligned(size_t count, size_t size) {
     size_t bytes = 0;
-    return total(count, size, &bytes) ? aligned_alloc(CACHE_LINE, rmt_round_up(bytes, CACHE_LINE)) : NULL;
+    return total(count, size, &bytes) ? aligned_alloc(RMT_CACHE_LINE, rmt_round_up(bytes, RMT_CACHE_LINE)) : NULL;
 }
 
 void *rmt_copy(const void *items, size_t count, size_t size) {

@@ -13,7 +13,7 @@ void *rmt_copy(const void *items, size_t count, size_t size);
 char *rmt_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void rmt_free(void *memory);
 
-enum { RMT_HUGE_PAGE = 2 << 20 };
+enum { RMT_CACHE_LINE = 64, RMT_HUGE_PAGE = 2 << 20 };
 
 /* Asks for huge pages under a large block that has not been touched yet. It is only advice. */
 void rmt_prefer_huge_pages(void *memory, size_t size);

@@ -23,6 +23,7 @@ typedef struct {
 #define FIELD(name) offsetof(command_line, name), sizeof((command_line *)0)->name
 #define NO_RANGE 0, 0
 #define FROM(least) least, INT32_MAX
+#define SIZE_FROM(least) least, 0x1p63
 
 static const flag flags[] = {
     {"--system", "TEXT", FLAGS_RUN, TEXT, FIELD(system), "the system message", NO_RANGE},
@@ -80,11 +81,11 @@ static const flag flags[] = {
     {"--session-age", "SECONDS", FLAGS_SERVE, INTEGER, FIELD(serve.session_age),
      "unchanged so long, a session is deleted (never)", FROM(1)},
     {"--session-disk", "SIZE", FLAGS_SERVE, BYTES, FIELD(serve.session_disk),
-     "the most that the folder may hold (no limit)", NO_RANGE},
+     "the most that the folder may hold (no limit)", SIZE_FROM(1)},
     {"--max-requests", "N", FLAGS_SERVE, INTEGER, FIELD(serve.max_requests),
      "answers running or waiting; then 429 (256)", FROM(1)},
     {"--max-connections", "N", FLAGS_SERVE, INTEGER, FIELD(serve.max_connections), "open at once (512)", 1, 65536},
-    {"--max-body", "SIZE", FLAGS_SERVE, BYTES, FIELD(serve.max_body), "of one request (16M)", NO_RANGE},
+    {"--max-body", "SIZE", FLAGS_SERVE, BYTES, FIELD(serve.max_body), "of one request (16M)", SIZE_FROM(1)},
     {"--idle-timeout", "SECONDS", FLAGS_SERVE, INTEGER, FIELD(serve.idle_timeout),
      "drop a client that stalls so long (60)", 1, 86400},
     {"--keep-alive", "SECONDS", FLAGS_SERVE, INTEGER, FIELD(serve.keep_alive), "between pings on a silent stream (5)",
@@ -95,7 +96,7 @@ static const flag flags[] = {
      "most tokens in one step of the model", FROM(1)},
     {"--clear", NULL, FLAGS_CACHE, SWITCH, FIELD(cache.clear), "remove every entry", NO_RANGE},
     {"--limit", "SIZE", FLAGS_CACHE, BYTES, FIELD(cache.limit), "the most that it may hold from now on (32G)",
-     NO_RANGE},
+     SIZE_FROM(1)},
     {"--profile", NULL, FLAGS_RUN | FLAGS_EMBED | FLAGS_SCORE | FLAGS_BENCH, SWITCH, FIELD(profile),
      "report time by op, and this machine's ceiling", NO_RANGE},
     {"--trace", "OUT.json", FLAGS_RUN | FLAGS_EMBED | FLAGS_SCORE | FLAGS_BENCH, TEXT, FIELD(trace_file),
@@ -157,9 +158,9 @@ static const flag flags[] = {
      "most tokens in a conversation (the model's own)", FROM(1)},
     {"--kv", "f16|f32|q8", FLAGS_LOADING, CHOICE, FIELD(engine.kv), "the type of the KV cache (f16)", NO_RANGE},
     {"--kv-memory", "SIZE", FLAGS_LOADING, BYTES, FIELD(engine.kv_memory),
-     "its budget, such as 512M or 2G (a share of RAM)", NO_RANGE},
+     "its budget, such as 512M or 2G (a share of RAM)", SIZE_FROM(1)},
     {"--kv-host-memory", "SIZE", FLAGS_LOADING, BYTES, FIELD(engine.kv_host_memory),
-     "for idle KV that leaves a GPU (a share of RAM)", NO_RANGE},
+     "for idle KV that leaves a GPU (a share of RAM)", SIZE_FROM(0)},
     {"--draft", "MODEL|lookup|mtp", FLAGS_LOADING, TEXT, FIELD(loading.draft),
      "what guesses tokens, to save time (nothing)", NO_RANGE},
     {"--draft-tokens", "N", FLAGS_LOADING, INTEGER, FIELD(engine.draft_tokens),
@@ -198,17 +199,18 @@ static bool read_real(const flag *option, const char *text, float *field) {
 }
 
 /* K, M, G and T are powers of 1024, with or without "B" or "iB" after them. */
-static bool read_bytes(const char *text, uint64_t *field) {
+static bool read_bytes(const flag *option, const char *text, uint64_t *field) {
     static const char units[] = "kKmMgGtT";
     char *end = NULL;
     double value = strtod(text, &end);
+    bool has_number = end != text;
     const char *unit = *end ? strchr(units, *end) : NULL;
     if (unit) {
         value = ldexp(value, 10 * (int)((unit - units) / 2 + 1));
         end += end[1] == 'i' ? 2 : 1;
     }
     if (*end == 'B' || *end == 'b') end++;
-    if (*end || !(value >= 1 && value < 0x1p63)) return false;
+    if (*end || !has_number || !(value >= option->least && value < option->most)) return false;
     *field = (uint64_t)value;
     return true;
 }
@@ -241,7 +243,7 @@ static bool read_value(const flag *option, const char *text, command_line *line)
     case CHOICE: return read_choice(option, text, field);
     case INTEGER: return read_integer(option, text, field);
     case REAL: return read_real(option, text, field);
-    case BYTES: return read_bytes(text, field);
+    case BYTES: return read_bytes(option, text, field);
     case STOP: return read_stop(text, &line->generating);
     case BIAS: return read_bias(text, &line->generating);
     }

@@ -22,16 +22,20 @@ static ramet_status choose_kv(const ramet_model *model, const char *name, rmt_me
     return RAMET_OK;
 }
 
-/* A third of what the weights leave. Pages are made as they are needed, so this is a ceiling and not a cost. */
+/* Never less than an eighth, so that a model that barely fits still has a cache. */
+static uint64_t left_by_weights(uint64_t memory, uint64_t weights) {
+    return memory - rmt_min(weights, memory - memory / 8);
+}
+
+/* Pages are made as they are needed, so this is a ceiling and not a cost. */
 static uint64_t share_of_host(const ramet_model *model) {
-    uint64_t memory = rmt_memory_limit(), weights = model->facts.device ? 0 : model->facts.weight_bytes;
-    return (memory - rmt_min(weights, memory - memory / 8)) / 3;
+    return left_by_weights(rmt_memory_limit(), model->facts.device ? 0 : model->facts.weight_bytes) / 3;
 }
 
 /* A GPU has less else to serve. */
 static uint64_t default_kv_memory(const ramet_model *model) {
     uint64_t memory = model->facts.device ? model->facts.device->free_bytes : 0;
-    return memory ? (memory - rmt_min(model->facts.weight_bytes, memory - memory / 8)) / 4 * 3 : share_of_host(model);
+    return memory ? left_by_weights(memory, model->facts.weight_bytes) / 4 * 3 : share_of_host(model);
 }
 
 static size_t choose_chunk(const rmt_backend_facts *facts, size_t asked) {
@@ -51,6 +55,18 @@ static uint64_t draft_share(const ramet_model *model, const rmt_memory_layout *l
     return (uint64_t)((double)memory * bytes[1] / (bytes[0] + bytes[1]));
 }
 
+static ramet_status open_engine(ramet_model *model, const ramet_engine_options *options, rmt_pool *pool,
+                                ramet_engine **out, ramet_error *err);
+
+static ramet_status open_draft(const ramet_engine *target, rmt_station *station, ramet_error *err) {
+    ramet_engine_options options = {.threads = (uint32_t)rmt_pool_size(station->pool),
+                                    .chunk = (uint32_t)target->chunk,
+                                    .kv_memory = rmt_max(1, target->draft_memory / target->station_count)};
+    RMT_TRY(open_engine(target->model->draft.model, &options, station->pool, &station->draft, err));
+    station->draft->cache.overwrites = true;
+    return RAMET_OK;
+}
+
 static ramet_status open_station(const ramet_engine *engine, rmt_station *station, size_t threads, ramet_error *err) {
     const ramet_model *model = engine->model;
     station->sampler = rmt_sampler_create(model->kernels, model->info.vocabulary);
@@ -61,6 +77,7 @@ static ramet_status open_station(const ramet_engine *engine, rmt_station *statio
     rmt_worker_setup setup = {model->kernels, engine->cache.layout, threads,
                               engine->chunk,  model->info.context,  station->pool};
     RMT_TRY(model->backend->open_worker(model->weights, &setup, &station->worker, err));
+    if (model->draft.model) RMT_TRY(open_draft(engine, station, err));
     return rmt_speculator_open(engine, station, err);
 }
 
@@ -96,7 +113,7 @@ static ramet_status open_engine(ramet_model *model, const ramet_engine_options *
     rmt_cache_init(&engine->cache, &layout, engine->chunk, memory - engine->draft_memory);
     if (model->facts.device)
         rmt_cache_use_device(&engine->cache, model->facts.device,
-                             options->kv_host_memory ? options->kv_host_memory : share_of_host(model));
+                             options->kv_host_memory < 0 ? share_of_host(model) : (uint64_t)options->kv_host_memory);
 
     ramet_status status = RAMET_OK;
     for (size_t i = 0; i < count && status == RAMET_OK; i++)
@@ -105,17 +122,6 @@ static ramet_status open_engine(ramet_model *model, const ramet_engine_options *
     if (status == RAMET_OK) *out = engine;
     else ramet_engine_close(engine);
     return status;
-}
-
-ramet_status rmt_engine_open_draft(const ramet_engine *target, const rmt_station *station, ramet_engine **out,
-                                   ramet_error *err) {
-    ramet_engine_options options = {.threads = (uint32_t)rmt_pool_size(station->pool),
-                                    .chunk = (uint32_t)target->chunk,
-                                    .kv_memory = rmt_max(1, target->draft_memory / target->station_count),
-                                    .kv_host_memory = 1};
-    RMT_TRY(open_engine(target->model->draft.model, &options, station->pool, out, err));
-    (*out)->cache.overwrites = true;
-    return RAMET_OK;
 }
 
 ramet_status ramet_engine_open(ramet_model *model, const ramet_engine_options *options, ramet_engine **out,
@@ -131,6 +137,9 @@ ramet_status ramet_engine_open(ramet_model *model, const ramet_engine_options *o
     if (given.threads > RMT_MAX_THREADS || given.workers > RMT_MAX_THREADS)
         return rmt_fail(err, RAMET_ERR_LIMIT, "threads is %u and workers is %u; the limit for each is %d",
                         given.threads, given.workers, RMT_MAX_THREADS);
+    if (given.kv_host_memory < RAMET_UNSET)
+        return rmt_fail(err, RAMET_ERR_ARGUMENT, "kv_host_memory is %lld; it must be 0 or more",
+                        (long long)given.kv_host_memory);
     if (given.chunk > MAX_CHUNK)
         return rmt_fail(err, RAMET_ERR_LIMIT, "chunk is %u; the limit is %d", given.chunk, MAX_CHUNK);
     if (given.draft_tokens > RMT_MOST_PROPOSED)
@@ -144,6 +153,7 @@ void ramet_engine_close(ramet_engine *engine) {
     for (rmt_station *station = engine->stations; station != engine->stations + engine->station_count; station++) {
         if (station->worker) engine->model->backend->close_worker(station->worker);
         rmt_speculator_close(station->speculator);
+        ramet_engine_close(station->draft);
         rmt_pool_free(station->pool);
         rmt_sampler_free(station->sampler);
         rmt_free(station->feeds);
@@ -156,6 +166,17 @@ void ramet_engine_close(ramet_engine *engine) {
     pthread_mutex_destroy(&engine->lock);
     ramet_model_close(engine->model); /* After its workers. */
     rmt_free(engine);
+}
+
+static size_t bytes_in_drafts(const ramet_engine *engine) {
+    size_t bytes = 0;
+    for (size_t i = 0; engine->model->draft.model && i < engine->station_count; i++) {
+        ramet_engine *draft = engine->stations[i].draft;
+        rmt_engine_lock(draft);
+        bytes += draft->cache.live;
+        rmt_engine_unlock(draft);
+    }
+    return bytes;
 }
 
 ramet_status ramet_engine_get_stats(ramet_engine *engine, ramet_engine_stats *stats, ramet_error *err) {
@@ -182,6 +203,7 @@ ramet_status ramet_engine_get_stats(ramet_engine *engine, ramet_engine_stats *st
     };
     for (size_t i = 0; i < engine->station_count; i++) now.running_turns += (uint32_t)engine->stations[i].running;
     rmt_engine_unlock(engine);
+    now.kv_bytes += bytes_in_drafts(engine);
     memcpy(stats, &now, rmt_min(stats->struct_size, sizeof now));
     return RAMET_OK;
 }

@@ -25,8 +25,9 @@ typedef struct rmt_speculator rmt_speculator;
 
 /* A backend's worker, with what else a step needs. */
 typedef struct {
-    rmt_worker *worker; /* These belong to whichever caller has taken it. */
-    rmt_pool *pool;     /* Of the worker and its draft; NULL without one. */
+    rmt_worker *worker;  /* These belong to whichever caller has taken it. */
+    rmt_pool *pool;      /* Of the worker and its draft; NULL without one. */
+    ramet_engine *draft; /* For the draft model, if there is one, on the same threads. */
     rmt_sampler *sampler;
     rmt_speculator *speculator;
     rmt_feed *feeds;
@@ -59,10 +60,6 @@ struct ramet_engine {
     ramet_profile *profile;        /* A reference, or NULL. */
     uint64_t steps, computed_tokens, peak_running, preemptions;
 };
-
-/* Opens an engine for the draft model of `target`, on the threads of one of its stations. */
-ramet_status rmt_engine_open_draft(const ramet_engine *target, const rmt_station *station, ramet_engine **out,
-                                   ramet_error *err);
 
 static inline void rmt_engine_lock(ramet_engine *engine) { pthread_mutex_lock(&engine->lock); }
 static inline void rmt_engine_unlock(ramet_engine *engine) { pthread_mutex_unlock(&engine->lock); }

@@ -188,11 +188,16 @@ ramet_status ramet_session_chat(ramet_session session, const ramet_messages *mes
     return generate_one(session, messages, options, out, err);
 }
 
+static ramet_status clear_results(ramet_result **results, size_t count, ramet_error *err) {
+    if (count) RMT_REQUIRE(results, err);
+    for (size_t i = 0; i < count; i++) results[i] = NULL;
+    return RAMET_OK;
+}
+
 ramet_status ramet_batch_chat(const ramet_session *sessions, size_t count, ramet_messages *const *conversations,
                               const ramet_generate_options *options, ramet_result **results, ramet_outcome *outcomes,
                               ramet_error *err) {
-    if (count) RMT_REQUIRE(results, err);
-    for (size_t i = 0; i < count; i++) results[i] = NULL;
+    RMT_TRY(clear_results(results, count, err));
     if (count) RMT_REQUIRE(conversations, err);
     for (size_t i = 0; i < count; i++)
         if (!conversations[i]) return rmt_fail(err, RAMET_ERR_ARGUMENT, "conversation %zu is NULL", i);
@@ -201,7 +206,6 @@ ramet_status ramet_batch_chat(const ramet_session *sessions, size_t count, ramet
 
 ramet_status ramet_batch_generate(const ramet_session *sessions, size_t count, const ramet_generate_options *options,
                                   ramet_result **results, ramet_outcome *outcomes, ramet_error *err) {
-    if (count) RMT_REQUIRE(results, err);
-    for (size_t i = 0; i < count; i++) results[i] = NULL;
+    RMT_TRY(clear_results(results, count, err));
     return generate(sessions, count, NULL, options, results, outcomes, err);
 }

@@ -22,7 +22,7 @@ static ramet_status resolve_options(ramet_model *model, ramet_model_options *opt
     if (!options->device) options->device = "cpu";
     if (!options->threads) options->threads = (uint32_t)rmt_min(rmt_cpu_cores(), RMT_MAX_THREADS);
     const char *weights = options->weights;
-    if (strcmp(weights, "stored") != 0 && strcmp(weights, "q8") != 0 && strcmp(weights, "q4") != 0)
+    if (strcmp(weights, "stored") != 0 && !rmt_weight_bits(weights))
         return rmt_fail(err, RAMET_ERR_ARGUMENT, "weights is '%s', not stored, q8 or q4", weights);
     if (options->threads > RMT_MAX_THREADS)
         return rmt_fail(err, RAMET_ERR_LIMIT, "threads is %u; the limit is %d", options->threads, RMT_MAX_THREADS);

@@ -1,6 +1,6 @@
 #include "engine/slabs.h"
 
-enum { LINE = 64, FEWEST_SLOTS = 32, MOST_SLAB_BYTES = 512 << 20 };
+enum { FEWEST_SLOTS = 32, MOST_SLAB_BYTES = 512 << 20 };
 
 typedef struct rmt_slab {
     rmt_address start;
@@ -59,7 +59,7 @@ static ramet_status add_slab(rmt_slabs *slabs, size_t slot_bytes, ramet_error *e
 }
 
 ramet_status rmt_slabs_take(rmt_slabs *slabs, size_t bytes, rmt_address *out, ramet_error *err) {
-    size_t slot_bytes = rmt_round_up(bytes, LINE), i = 0;
+    size_t slot_bytes = rmt_round_up(bytes, RMT_CACHE_LINE), i = 0;
     while (i < slabs->all.count && (slabs->all.items[i]->slot_bytes != slot_bytes || !slabs->all.items[i]->vacancies))
         i++;
     if (i == slabs->all.count) {

@@ -2,14 +2,12 @@
 
 #include <string.h>
 
-enum { LINE = 64 };
-
 /* Aligned by hand, since glibc's aligned_alloc cannot reuse a freed block of the same size, and the heap then grows. */
 static ramet_status open_on_host(rmt_store *store, rmt_room *room, ramet_error *err) {
     (void)store;
-    uint8_t *allocation = room->allocation = rmt_malloc(room->bytes + LINE, 1);
+    uint8_t *allocation = room->allocation = rmt_malloc(room->bytes + RMT_CACHE_LINE, 1);
     if (!allocation) return rmt_fail_memory(err);
-    room->memory = allocation + (LINE - (uintptr_t)allocation % LINE);
+    room->memory = allocation + (RMT_CACHE_LINE - (uintptr_t)allocation % RMT_CACHE_LINE);
     return RAMET_OK;
 }
 

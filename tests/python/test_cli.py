@@ -92,6 +92,8 @@ def test_help_fits_a_terminal_and_the_manual_has_its_flags(ramet_cli, command):
         ("run m x --temperature nan", "--temperature takes a number"),
         ("run m x --weights q5", "stored|q8|q4"),
         ("run m x --kv-memory 2X", "a size such as"),
+        ("run m x --kv-memory 0", "a size such as"),
+        ("run m x --kv-host-memory M", "a size such as"),
         ("run m x --logit-bias 5", "ID=VALUE"),
         ("run m x --json=yes", "takes no value"),
         ("run m x --logprobs 1", "needs --json"),
@@ -353,7 +355,14 @@ def test_show_follows_the_loading_flags(ramet, ramet_cli, tiny_model):
     expected = {"architecture": "llama", "layers": 2, "vocabulary": 384, "context": 1024, "weights": "f32"}
     assert stored.items() >= (expected | {"chat_template": True, "temperature": 0, "end_tokens": [2]}).items()
     shown = ramet(
-        "show", "--weights=q8", "--context=99", "--isa=scalar", "--threads=4", "--workers=2", "--kv-memory=1.5GiB"
+        "show",
+        "--weights=q8",
+        "--context=99",
+        "--isa=scalar",
+        "--threads=4",
+        "--workers=2",
+        "--kv-memory=1.5GiB",
+        "--kv-host-memory=0",
     )
     expected = {"weights": "q8", "context": 99, "isa": "scalar", "threads": 4, "workers": 2, "kv_memory_bytes": 3 << 29}
     assert shown.items() >= expected.items()

@@ -76,7 +76,15 @@ def test_loading_options_reach_the_library(tiny_model):
 
 
 def test_a_wrong_loading_option_is_named(tiny_model):
-    for name, value in [("kv_memory", "lots"), ("threads", -1), ("context", 2**32), ("weights", "q8\0"), ("kv", "f7")]:
+    wrong = {
+        "kv_memory": "lots",
+        "kv_host_memory": "-1",
+        "threads": -1,
+        "context": 2**32,
+        "weights": "q8\0",
+        "kv": "f7",
+    }
+    for name, value in wrong.items():
         with fails("argument", f"(?i){name}"):
             ramet.Engine(tiny_model, **{name: value})
     with pytest.raises(TypeError, match="wieghts"):
@@ -205,6 +213,29 @@ def test_a_batch_has_a_result_for_each_session(engine, session):
     for choice, (fork, result) in enumerate(zip(forks, results, strict=True)):
         assert fork.tokens[-5:] == result.token_ids == [event.token for event in events if event.choice == choice]
     assert (engine.generate([]), engine.logits([]).shape) == ([], (0, 384))
+
+
+def test_each_session_of_a_batch_answers_its_own_conversation(engine):
+    conversations = [CHAT, [{"role": "user", "content": "Name a tree."}]]
+    options = {"max_tokens": 4, "temperature": 0}
+    sessions, alone = [engine.session(), engine.session()], [engine.session(), engine.session()]
+    engine.chat(sessions, iter(conversations), **options)
+    for session, conversation in zip(alone, conversations, strict=True):
+        session.chat(conversation, **options)
+    assert [session.tokens for session in sessions] == [session.tokens for session in alone]
+    with fails("argument", "2 sessions, but 1 conversations"):
+        engine.chat(sessions, [CHAT])
+
+
+def test_the_bytes_of_the_cache_include_those_of_a_draft(tiny_model):
+    def bytes_after_a_turn(**options):
+        engine = ramet.Engine(tiny_model, threads=1, **options)
+        session = engine.session()
+        session.append(range(3, 40))
+        session.generate(max_tokens=8, temperature=0, ignore_end=True)
+        return engine.stats.kv_bytes
+
+    assert bytes_after_a_turn(draft=tiny_model, draft_tokens=2) == 2 * bytes_after_a_turn()
 
 
 def test_a_failed_turn_of_a_batch_loses_no_other(engine, session):
@@ -415,12 +446,13 @@ def test_a_name_is_downloaded_once_and_only_as_far_as_needed(tiny_model, tmp_pat
 
 def test_the_wheel_of_onnx_runtime_is_found_unless_another_is_named(python, tiny_onnx):
     script = """
+        import os
         try:
-            print(ramet.Model(model, backend="ort").info.backend)
+            print(ramet.Model(model, backend="ort").info.backend, repr(os.environ["RAMET_ORT_LIBRARY"]))
         except ramet.Error as error:
             print(error.status, "/no/such.so" in str(error))
     """
-    assert python(script, tiny_onnx, RAMET_ORT_LIBRARY="") == "ort\n"
+    assert python(script, tiny_onnx, RAMET_ORT_LIBRARY="") == "ort ''\n"
     assert python(script, tiny_onnx, RAMET_ORT_LIBRARY="/no/such.so") == "backend True\n"
 
 

@@ -173,7 +173,7 @@ def test_reasoning_stays_free_and_the_text_follows_the_grammar(read, model_with)
     with ramet.Engine(model_with(OPENED), threads=1) as engine:
         bias = {read.encode(OPENED, "</think>")[0]: 4}
         results = engine.chat(
-            [engine.session() for _ in range(4)], [QUESTION], schema=Place, seed=1, temperature=1, logit_bias=bias
+            [engine.session() for _ in range(4)], [[QUESTION]] * 4, schema=Place, seed=1, temperature=1, logit_bias=bias
         )
         assert len({result.reasoning for result in results}) > 2
         for result in results:

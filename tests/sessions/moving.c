@@ -60,8 +60,9 @@ static void expect_history_and_cost(ramet_session session, const ramet_token *id
 }
 
 static ramet_engine *open_with_room(size_t device_pages, size_t host_pages) {
-    return open_engine((ramet_engine_options){.kv_memory = budget_for(device_pages, (ramet_engine_options){0}),
-                                              .kv_host_memory = budget_for(host_pages, (ramet_engine_options){0})});
+    return open_engine(
+        (ramet_engine_options){.kv_memory = budget_for(device_pages, (ramet_engine_options){0}),
+                               .kv_host_memory = (int64_t)budget_for(host_pages, (ramet_engine_options){0})});
 }
 
 static void take_turns(ramet_engine *engine, ramet_session *sessions) {

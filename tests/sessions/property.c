@@ -136,7 +136,7 @@ static void run_random_calls(uint64_t seed, const char *kv, uint32_t threads, ui
     world w = {.seed = seed, .kv = model->facts.kv_type_is_fixed ? NULL : kv};
     uint64_t budget = budget_for(PAGES, (ramet_engine_options){.chunk = chunk, .kv = w.kv});
     w.engine = open_engine((ramet_engine_options){
-        .threads = threads, .chunk = chunk, .kv_memory = budget, .kv = w.kv, .kv_host_memory = budget / 3});
+        .threads = threads, .chunk = chunk, .kv_memory = budget, .kv = w.kv, .kv_host_memory = (int64_t)budget / 3});
     for (size_t s = 0; s < SESSIONS; s++) w.sessions[s] = session_with(w.engine, NULL, 0);
     CHECK_OK(ramet_session_checkpoint(w.sessions[0], &w.mark, &err));
     const char *fewer = getenv("SESSION_CALLS"); /* For a short run on each of many models. */

@@ -47,10 +47,10 @@ static transcript play(script *run, ramet_generate_options options, ramet_engine
 }
 
 static void expect_plain_tokens(script *run, ramet_generate_options options, size_t pages) {
-    const struct rmt_proposer *proposer = model->draft.proposer;
-    model->draft.proposer = NULL;
+    rmt_draft draft = model->draft;
+    model->draft = (rmt_draft){0};
     transcript plain = play(run, options, (ramet_engine_options){0});
-    model->draft.proposer = proposer;
+    model->draft = draft;
     for (uint32_t *width = (uint32_t[]){1, 5, RMT_MOST_PROPOSED, 0};;
          width++) { /* 0 adapts, and may propose nothing. */
         ramet_engine_options how = {.threads = 2, .chunk = 40, .draft_tokens = *width};

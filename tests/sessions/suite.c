@@ -27,7 +27,6 @@ ramet_model *open_model(void) {
 
 ramet_engine *open_engine(ramet_engine_options options) {
     options.struct_size = sizeof options;
-    if (!options.kv_host_memory) options.kv_host_memory = 1; /* So that a budget evicts on a GPU too. */
     ramet_engine *engine = NULL;
     CHECK_OK(ramet_engine_open(model, &options, &engine, &err));
     return engine;

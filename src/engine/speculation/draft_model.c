@@ -7,15 +7,14 @@
 enum { CATCH_UP_STEPS = 4 };
 
 typedef struct {
-    ramet_engine *engine;
-    rmt_goal *goals; /* These have a place for each guess. */
+    ramet_engine *engine; /* The station's. */
+    rmt_goal *goals;      /* These have a place for each guess. */
     rmt_session *sessions;
     ramet_outcome *outcomes;
 } drafter;
 
 static void close_drafter(void *state) {
     drafter *d = state;
-    ramet_engine_close(d->engine);
     rmt_free(d->goals);
     rmt_free(d->sessions);
     rmt_free(d->outcomes);
@@ -29,8 +28,8 @@ static ramet_status open_drafter(const ramet_engine *engine, const rmt_station *
     d->goals = rmt_calloc(engine->chunk, sizeof *d->goals);
     d->sessions = rmt_calloc(engine->chunk, sizeof *d->sessions);
     d->outcomes = rmt_calloc(engine->chunk, sizeof *d->outcomes);
-    if (!d->goals || !d->sessions || !d->outcomes) return rmt_fail_memory(err);
-    return rmt_engine_open_draft(engine, station, &d->engine, err);
+    d->engine = station->draft;
+    return d->goals && d->sessions && d->outcomes ? RAMET_OK : rmt_fail_memory(err);
 }
 
 static void survey(rmt_guess *guess) {

@@ -11,7 +11,7 @@ typedef float floats __attribute__((vector_size(LANES * 4)));
 typedef int32_t ints __attribute__((vector_size(LANES * 4)));
 typedef uint32_t words __attribute__((vector_size(LANES * 4)));
 
-enum { PANEL_VECTORS = RMT_PANEL / LANES, CACHE_LINE = 64 };
+enum { PANEL_VECTORS = RMT_PANEL / LANES };
 
 /* Tile sizes and types reach these functions as constants, so that their loops unroll and their arrays are registers.
  * With a check on every access that would take minutes to compile, and buy nothing. */
@@ -59,7 +59,7 @@ INLINE void store(void *to, floats x) { memcpy(to, &x, sizeof x); }
 
 INLINE void prefetch(uintptr_t address, size_t bytes) {
     RMT_UNROLL
-    for (size_t i = 0; i < bytes; i += CACHE_LINE)
+    for (size_t i = 0; i < bytes; i += RMT_CACHE_LINE)
         __builtin_prefetch((const void *)(address + i)); /* NOLINT(performance-no-int-to-ptr): it may point nowhere. */
 }
 

@@ -76,7 +76,7 @@ INLINE void widened_tiles(const rmt_float_panel *panel, const rmt_dtype dtype, c
         return;
     }
     const size_t step = RMT_PANEL * rmt_dtype_size(dtype);
-    _Alignas(CACHE_LINE) floats widened[MOST_DEPTH][PANEL_VECTORS];
+    _Alignas(RMT_CACHE_LINE) floats widened[MOST_DEPTH][PANEL_VECTORS];
     for (size_t first = 0; first < panel->depth; first += MOST_DEPTH) {
         rmt_float_panel part = {widened, RMT_F32, rmt_min(MOST_DEPTH, panel->depth - first), widened};
         for (size_t k = 0; k < part.depth; k++) {

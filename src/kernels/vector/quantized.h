@@ -144,7 +144,7 @@ INLINE void add_block(const tile *t, const strip *s, const form f, const shape h
 }
 
 /* A slab's codes, and room for the usual scales and mins. */
-INLINE size_t fetched_bytes(const form f) { return RMT_PANEL * RMT_BLOCK * f.code_bits / 8 + 2 * CACHE_LINE; }
+INLINE size_t fetched_bytes(const form f) { return RMT_PANEL * RMT_BLOCK * f.code_bits / 8 + 2 * RMT_CACHE_LINE; }
 
 /* The tile's part of one slab, whose rows start at `x`. */
 INLINE void run_slab(tile *t, const strip *s, const form f, const shape h, const uint8_t *x, float *out) {
@@ -198,7 +198,7 @@ INLINE void spread_slab(floats *to, const strip *s, const form f, size_t slab) {
 /* For many rows it pays to spread the codes into bytes once, a cacheful at a time. */
 INLINE void run_spread(const strip *whole, const form f, size_t count, float *out) {
     enum { MOST_SLABS = 16, LARGEST_SLAB = RMT_PANEL * RMT_BLOCK + 4 * sizeof(float[RMT_PANEL]) };
-    _Alignas(CACHE_LINE) floats spread[MOST_SLABS * LARGEST_SLAB / sizeof(floats)];
+    _Alignas(RMT_CACHE_LINE) floats spread[MOST_SLABS * LARGEST_SLAB / sizeof(floats)];
     const rmt_layout layout = {
         .dtype = RMT_F32, .bits = 8, .block = (uint8_t)f.block, .has_mins = whole->has_mins, .min_dtype = RMT_F32};
     strip part = {.weights = (const uint8_t *)spread,

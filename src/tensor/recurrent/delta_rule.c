@@ -60,7 +60,7 @@ static const float *input(const rmt_call *call, size_t index, size_t row, size_t
 
 /* Rows lie too far apart for the processor to see the next one coming. */
 static void fetch_row(const rmt_call *call, size_t row, size_t key_start, size_t key_size, size_t value_start) {
-    enum { LINE = 64 / sizeof(float) };
+    enum { LINE = RMT_CACHE_LINE / sizeof(float) };
     for (size_t i = 0; i < key_size; i += LINE) {
         __builtin_prefetch(input(call, QUERY, row, key_start + i));
         __builtin_prefetch(input(call, KEY, row, key_start + i));
