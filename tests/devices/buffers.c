@@ -1,11 +1,8 @@
 /* A device's buffers and transfers, beside memcpy and memset on a mirror in host memory: device_buffers DEVICE */
+#include "devices/command_line.h"
 #include "support/test.h"
-#include "tensor/device/device.h"
 
 #include <pthread.h>
-#include <stdio.h>
-
-enum { ABSENT = 77 };
 
 static rmt_device *device;
 
@@ -132,11 +129,7 @@ TEST(small_uploads_all_arrive_though_nothing_waits_between_them) {
 }
 
 int main(int argc, char **argv) {
-    ramet_error err;
-    ramet_device kind = RAMET_DEVICE_CPU;
-    if (argc != 2 || rmt_device_kind_named(argv[1], &kind, &err) != RAMET_OK || kind == RAMET_DEVICE_CPU)
-        return puts("usage: device_buffers cuda|webgpu"), 2;
-    if (rmt_device_open(kind, &device, &err) != RAMET_OK) return printf("skipped: %s\n", err.message), ABSENT;
+    device = open_or_skip(named_device(argc, argv));
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(transfers_of_any_range_keep_their_order_on_several_threads),
         cmocka_unit_test(a_transfer_longer_than_a_piece_arrives_whole),

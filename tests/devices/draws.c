@@ -1,12 +1,11 @@
 /* device_draws DEVICE: the tokens that a device draws are those of the host's sampler. */
+#include "devices/command_line.h"
 #include "engine/sampler.h"
 #include "support/test.h"
 #include "tensor/device/step.h"
 
-#include <stdio.h>
-
 /* The vocabulary is no whole number of blocks, and has more than a warp has lanes. The rows are more than a graph's. */
-enum { VOCABULARY = 8500, MOST_ROWS = 70, ABSENT = 77 };
+enum { VOCABULARY = 8500, MOST_ROWS = 70 };
 
 static rmt_device *device;
 static ramet_error err;
@@ -133,14 +132,14 @@ TEST(unsound_rows_draw_nothing_and_spoil_no_other) {
 }
 
 int main(int argc, char **argv) {
-    ramet_device kind = RAMET_DEVICE_CPU;
-    if (argc != 2 || rmt_device_kind_named(argv[1], &kind, &err) != RAMET_OK) return 2;
-    if (rmt_device_open(kind, &device, &err) != RAMET_OK) return printf("skipped: %s\n", err.message), ABSENT;
+    device = open_or_skip(named_device(argc, argv));
+    if (!device->functions->steps->can_draw) {
+        device->functions->close(device);
+        exit_as_skipped("this device leaves the draws to the host");
+    }
     const struct CMUnitTest tests[] = {cmocka_unit_test(each_mix_of_filters_draws_the_hosts_token),
                                        cmocka_unit_test(unsound_rows_draw_nothing_and_spoil_no_other)};
-    int outcome = ABSENT;
-    if (device->functions->steps->can_draw) outcome = cmocka_run_group_tests(tests, open_rig, close_rig) != 0;
-    else printf("skipped: %s leaves the draws to the host\n", argv[1]);
+    int failures = cmocka_run_group_tests(tests, open_rig, close_rig);
     device->functions->close(device);
-    return outcome;
+    return failures;
 }

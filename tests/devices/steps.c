@@ -1,13 +1,12 @@
 /* device_steps DEVICE [WORDS]: each instruction of a decoder's step, on the device and on the CPU's plain reference,
  * through the same ragged batches. WORDS choose among the cases. */
+#include "devices/command_line.h"
 #include "devices/step_cases.h"
 #include "program/device_executor.h"
 #include "program/executor.h"
 #include "support/test.h"
 
-#include <stdio.h>
-
-enum { SEQUENCES = 3, MOST_ROWS = 192, PAGES = 9, CONTEXT = PAGES * RMT_PAGE_TOKENS, ABSENT = 77 };
+enum { SEQUENCES = 3, MOST_ROWS = 192, PAGES = 9, CONTEXT = PAGES * RMT_PAGE_TOKENS };
 
 static rmt_device *device;
 static ramet_error err;
@@ -210,9 +209,7 @@ TEST(every_kind_of_instruction_was_run) {
 }
 
 int main(int argc, char **argv) {
-    ramet_device kind = RAMET_DEVICE_CPU;
-    if (argc < 2 || rmt_device_kind_named(argv[1], &kind, &err) != RAMET_OK) return 2;
-    if (rmt_device_open(kind, &device, &err) != RAMET_OK) return printf("skipped: %s\n", err.message), ABSENT;
+    device = open_or_skip(named_device(argc, argv));
     struct CMUnitTest *tests = calloc(step_case_count + 1, sizeof *tests);
     size_t count = 0;
     for (const step_case *c = step_cases; c < step_cases + step_case_count; c++)

@@ -2,6 +2,7 @@
  * library's over the whole range of f32, and the limits of its driver. */
 #include "base/dtype.h"
 #include "base/memory.h"
+#include "devices/command_line.h"
 #include "support/test.h"
 #include "tensor/device/tensor_kernels.h"
 
@@ -234,8 +235,7 @@ int main(void) {
         cmocka_unit_test(lanes_longer_than_a_driver_allows_a_loop_are_taken_whole),
         cmocka_unit_test(a_driver_without_memory_gives_a_status_and_goes_on),
     };
-    ramet_error err;
-    if (rmt_device_open(RAMET_DEVICE_WEBGPU, &device, &err) != RAMET_OK) return printf("%s\n", err.message), 1;
+    device = open_or_skip(RAMET_DEVICE_WEBGPU);
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     device->functions->close(device);
     return failures;

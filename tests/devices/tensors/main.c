@@ -1,9 +1,6 @@
 /* The conformance suite of the tensor API: device_tensors DEVICE [WORDS OF A TEST'S NAME] */
+#include "devices/command_line.h"
 #include "devices/tensors/rig.h"
-
-#include <stdio.h>
-
-enum { ABSENT = 77 };
 
 ramet_exec *cpu, *gpu;
 ramet_error err;
@@ -20,10 +17,7 @@ static void close_exec(ramet_exec *exec) {
 }
 
 int main(int argc, char **argv) {
-    ramet_device kind = RAMET_DEVICE_CPU;
-    if (argc < 2 || rmt_device_kind_named(argv[1], &kind, &err) != RAMET_OK || kind == RAMET_DEVICE_CPU)
-        return puts("usage: device_tensors cuda|webgpu [WORDS]"), 2;
-    if (open_exec(kind, &gpu) != RAMET_OK) return printf("skipped: %s\n", err.message), ABSENT;
+    if (open_exec(named_device(argc, argv), &gpu) != RAMET_OK) exit_as_skipped(err.message);
     CHECK_OK(open_exec(RAMET_DEVICE_CPU, &cpu));
     guard_device(gpu->device);
 
