@@ -3,12 +3,14 @@
 import itertools
 import math
 import operator
+from functools import partial
 
 import numpy as np
 import pytest
 import ramet
 import ramet.tensor as rt
-from tensors import assert_close
+import torch
+from tensors import assert_close, assert_gradients_match
 
 VIEWS = {
     "transposed": lambda a: a.reshape(2, -1).T,
@@ -81,6 +83,16 @@ def test_the_gradient_of_a_determinant_out_of_range(dtype, diagonal):
     with np.errstate(over="ignore"):
         want = np.diag([math.prod(pivots[:i] + pivots[i + 1 :]) for i in range(len(a))]).astype(dtype)
     assert_relatively_close(rt.grad(lambda x: rt.real(rt.linalg.det(x)))(rt.asarray(a)), want, 1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex128"])
+def test_a_row_without_spread_passes_no_gradient_through_its_deviation(dtype):
+    rows = np.array([[2, 2, 2], [0, 0, 0], [0.1, 0.1, 0.1], [1, 2, 4]], dtype)
+    assert_gradients_match(partial(rt.std, axis=1), partial(torch.std, dim=1, correction=0), rows)
+
+
+def test_the_deviation_of_what_is_not_a_number_is_none():
+    assert np.isnan(rt.std(rt.asarray([1, math.nan])).numpy())
 
 
 def test_derivatives_of_a_power_at_the_exponent_zero():

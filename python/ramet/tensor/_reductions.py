@@ -5,7 +5,7 @@ from ctypes import c_bool, c_double, c_int64
 from typing import TypeAlias
 
 from ._declare import LIST, TENSOR, op
-from ._elementwise import sqrt
+from ._elementwise import sqrt, where
 from ._indexing import along
 from ._tensor import Tensor
 
@@ -58,7 +58,9 @@ def var(x: Tensor, /, axis: Axes = None, *, correction: float = 0, keepdims: boo
 
 
 def std(x: Tensor, /, axis: Axes = None, *, correction: float = 0, keepdims: bool = False) -> Tensor:
-    return sqrt(var(x, axis, correction=correction, keepdims=keepdims))
+    """Where it is zero, so is its gradient."""
+    variance = var(x, axis, correction=correction, keepdims=keepdims)
+    return where(variance, sqrt(where(variance, variance, 1)), 0)  # The slope of a root at zero is infinite.
 
 
 def cumulative_sum(x: Tensor, /, axis: int | None = None) -> Tensor:
