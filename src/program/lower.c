@@ -82,7 +82,8 @@ static void lower_linear(rmt_graph *graph, rmt_node *node, unsigned bits) {
 
 ramet_status rmt_pass_lower(rmt_graph *graph, unsigned bits) {
     /* An error in the embedding or the head reaches the logits undamped, so they never have fewer than 8 bits. A table
-     * of positions is not quantised at all, and nor is a router, whose least error may choose another expert. */
+     * of positions is not quantised at all, and nor is a router, whose least error may choose another expert, or the
+     * one column that weighs a shared expert. */
     unsigned vocabulary_bits = bits ? 8 : 0;
     if (graph->output != graph->hidden) lower_linear(graph, last_product(graph->output), vocabulary_bits);
     for (size_t n = graph->order.count; n--;) { /* Backwards, so that experts come before their router. */
@@ -92,6 +93,8 @@ ramet_status rmt_pass_lower(rmt_graph *graph, unsigned bits) {
         } else if (node->op == RMT_OP_EXPERTS) {
             lower_linear(graph, last_product(node->inputs[RMT_EXPERT_SCORES]), 0);
             rmt_node_become(node, packed_experts(graph, *node, bits));
+        } else if (node->op == RMT_OP_WEIGH_ROWS) {
+            lower_linear(graph, last_product(node->inputs[1]), 0);
         } else if (node->op == RMT_OP_GATHER) {
             rmt_node *table = packed_form(graph, node->inputs[0], is_tokens(node->inputs[1]) ? vocabulary_bits : 0);
             rmt_node_become(node, rmt_emit(graph, RMT_OP_PACKED_GATHER, .inputs = {table, node->inputs[1]}));

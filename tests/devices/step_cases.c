@@ -233,7 +233,7 @@ const step_case step_cases[] = {
     ENCODED(RMT_IQ4_XS),
     ENCODED(RMT_MXFP4),
     CASE(experts, 4 * SUM(WIDTH), .size = 5, .mixture = {2, .weighting = RMT_SOFTMAX_OF_CHOSEN}, .weights = RMT_BF16),
-    CASE(experts, 4 * SUM(WIDTH), .size = 1, .mixture = {1, .weighting = RMT_SIGMOID_OF_EACH}, .weights = RMT_BF16),
+    CASE(experts, 4 * SUM(WIDTH), .size = 2, .mixture = {1, .weighting = RMT_SOFTMAX_OF_ALL}, .weights = RMT_BF16),
     CASE(experts, 4 * SUM(WIDTH) + FLIPS, .size = 7,
          .mixture = {3, .weighting = RMT_SOFTMAX_OF_ALL, .slope = 1.7F, 1, 0.8F}, .bits = 4),
 

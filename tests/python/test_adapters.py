@@ -34,6 +34,7 @@ CASES = {
     "modules that are stored fused": ("phi3", {}),
     "transposed modules": ("gpt2", {"fan_in_fan_out": True}),
     "beside experts": ("granite-moe", {"target_modules": ATTENTION}),
+    "a shared expert and its gate": ("qwen3.5-moe", {"target_modules": r".*shared_expert(_gate|\..*_proj)"}),
 }
 
 

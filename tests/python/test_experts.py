@@ -69,6 +69,22 @@ def test_a_router_is_not_quantised(ramet_cli):
     assert size(33) - size(32) == layers * (expert + router_panel)
 
 
+def test_the_gate_of_a_shared_expert_is_not_quantised(score, tmp_path):
+    """A block that is scaled for a huge weight would lose the others. That one meets a feature which is always 0."""
+
+    def with_weight(value):
+        def change(tensors):
+            for name, tensor in tensors.items():
+                if name.endswith("post_attention_layernorm.weight"):
+                    tensor[0] = 0
+                if name.endswith("shared_expert_gate.weight"):
+                    tensor[0, 0] = value
+
+        return score(edited(TABLE["qwen2-moe"], tmp_path / str(value), change), "--weights", "q8")[1]
+
+    assert (with_weight(1000) == with_weight(0)).all()
+
+
 @pytest.mark.parametrize("value", [0, np.nan, np.inf])
 def test_equal_or_wild_scores_choose_experts_that_exist(score, ramet_cli, tmp_path, value):
     def level(tensors):

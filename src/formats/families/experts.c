@@ -128,21 +128,20 @@ rmt_node *rmt_block_experts(rmt_builder *builder, const rmt_decoder *decoder, si
     return rmt_graph_add(builder->graph, &node);
 }
 
-static rmt_node *stack_of_one(rmt_builder *builder, const char *module, size_t rows, size_t depth) {
-    const rmt_node *weight = rmt_part_weight(builder, module, rows, depth);
-    return weight ? rmt_emit(builder->graph, RMT_OP_STACK, .attributes.stack = {&weight->attributes.stored, 1}) : NULL;
+static rmt_node *shared_expert(rmt_builder *builder, rmt_decoder dense, size_t layer, rmt_node *x) {
+    dense.inner = dense.experts.shared_inner;
+    dense.names.gate = "mlp.shared_expert.gate_proj";
+    dense.names.up = "mlp.shared_expert.up_proj";
+    dense.names.down = "mlp.shared_expert.down_proj";
+    return rmt_block_gated_mlp(builder, &dense, layer, x);
 }
 
 rmt_node *rmt_block_experts_and_shared(rmt_builder *builder, const rmt_decoder *decoder, size_t layer, rmt_node *x) {
-    size_t width = decoder->width, inner = decoder->experts.shared_inner;
     rmt_node *routed = rmt_block_experts(builder, decoder, layer, x);
     rmt_node *score = rmt_part_linear(builder, "mlp.shared_expert_gate", x, 1, false);
-    rmt_node *gate = stack_of_one(builder, "mlp.shared_expert.gate_proj", inner, width);
-    rmt_node *up = stack_of_one(builder, "mlp.shared_expert.up_proj", inner, width);
-    rmt_node *down = stack_of_one(builder, "mlp.shared_expert.down_proj", width, inner);
-    rmt_node *shared = rmt_emit(builder->graph, RMT_OP_EXPERTS, .inputs = {x, score, gate, up, down},
-                                .attributes.mixture = {1, RMT_SIGMOID_OF_EACH, .activation = decoder->activation});
-    return rmt_part_add(builder, routed, shared);
+    rmt_node *gate = rmt_part_activate(builder, score, RMT_SIGMOID);
+    rmt_node *shared = shared_expert(builder, *decoder, layer, x);
+    return rmt_part_add(builder, routed, rmt_emit(builder->graph, RMT_OP_WEIGH_ROWS, .inputs = {shared, gate}));
 }
 
 void rmt_describe_experts(rmt_builder *builder, rmt_decoder *decoder, size_t inner) {

@@ -25,8 +25,7 @@ typedef struct {
 
 typedef struct {
     size_t chosen; /* How many experts a row has. */
-    /* What gives their weights. One expert that is weighed by a sigmoid is what models call a shared expert. */
-    enum { RMT_SOFTMAX_OF_CHOSEN, RMT_SOFTMAX_OF_ALL, RMT_SIGMOID_OF_EACH } weighting;
+    enum { RMT_SOFTMAX_OF_CHOSEN, RMT_SOFTMAX_OF_ALL } weighting;
 
     rmt_activation activation;
     /* Unless `slope` is 0, these replace the activation: with g = min(gate, limit), and u = up held within the limit on

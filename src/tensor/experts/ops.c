@@ -49,9 +49,7 @@ static ramet_tensor *expert_weights(ramet_exec *exec, const rmt_mixture *how, ra
     ramet_tensor *is_chosen = ramet_less(exec, ranks, ramet_scalar(exec, RAMET_I64, (double)how->chosen));
     if (how->weighting == RMT_SOFTMAX_OF_CHOSEN)
         return ramet_softmax(exec, ramet_where(exec, is_chosen, scores, rmt_scalar_like(exec, scores, -INFINITY)), 1);
-    ramet_tensor *all =
-        how->weighting == RMT_SOFTMAX_OF_ALL ? ramet_softmax(exec, scores, 1) : ramet_sigmoid(exec, scores);
-    return ramet_where(exec, is_chosen, all, rmt_scalar_like(exec, scores, 0));
+    return ramet_where(exec, is_chosen, ramet_softmax(exec, scores, 1), rmt_scalar_like(exec, scores, 0));
 }
 
 /* [experts, tokens, width] */

@@ -29,15 +29,10 @@ void rmt_choose_experts(const rmt_call *call, const rmt_routing *routing, size_t
     rmt_expert_choice *choices = routing->choices + row * how->chosen;
     keep_best(choices, how->chosen, scores, expert_count(call));
 
-    float weights[RMT_MAX_EXPERTS], unused[RMT_MAX_EXPERTS], total = 1;
+    float weights[RMT_MAX_EXPERTS], unused[RMT_MAX_EXPERTS], highest = kernels->max(scores, expert_count(call));
     for (size_t i = 0; i < how->chosen; i++) weights[i] = scores[choices[i].expert];
-    if (how->weighting == RMT_SIGMOID_OF_EACH) {
-        kernels->activate(weights, RMT_SIGMOID, weights, NULL, how->chosen);
-    } else {
-        float highest = kernels->max(scores, expert_count(call));
-        total = kernels->exp_sum(weights, weights, highest, how->chosen);
-        if (how->weighting == RMT_SOFTMAX_OF_ALL) total = kernels->exp_sum(unused, scores, highest, expert_count(call));
-    }
+    float total = kernels->exp_sum(weights, weights, highest, how->chosen);
+    if (how->weighting == RMT_SOFTMAX_OF_ALL) total = kernels->exp_sum(unused, scores, highest, expert_count(call));
     for (size_t i = 0; i < how->chosen; i++) choices[i].weight = weights[i] / total;
 }
 

@@ -69,7 +69,7 @@ size_t rmt_experts_scratch(const rmt_device_worker *worker, const rmt_step_instr
 static ramet_status route(const job *j) {
     static const rmt_gpu_shader choose = {"choose_experts", 4, {common_wgsl, route_wgsl}};
     static const rmt_gpu_shader form_bands = {"form_bands", 4, {common_wgsl, route_wgsl}};
-    _Static_assert(RMT_SOFTMAX_OF_ALL == 1 && RMT_SIGMOID_OF_EACH == 2, "as route.wgsl numbers them");
+    _Static_assert(RMT_SOFTMAX_OF_ALL == 1, "as route.wgsl numbers it");
     rmt_step_launch launch = {.shader = &choose,
                               .operands = {j->scores, j->choices, j->bands, j->band_count},
                               .numbers = {j->call.rows, j->how->chosen, j->how->weighting, j->most_bands},

@@ -18,7 +18,6 @@ struct Parameters {
 
 // As in rmt_mixture. A softmax of the chosen is divided by its sum when the experts' rows are summed.
 const SOFTMAX_OF_ALL = 1u;
-const SIGMOID_OF_EACH = 2u;
 
 // Orders even NaNs, so that no two experts have one rank.
 fn merit_of(score: f32) -> i32 {
@@ -27,7 +26,6 @@ fn merit_of(score: f32) -> i32 {
 }
 
 fn weight_of(row: u32, score: f32, highest: f32) -> f32 {
-    if p.weighting == SIGMOID_OF_EACH { return logistic(vec4(score)).x; }
     let share = exponential(vec4(score - highest)).x;
     if p.weighting != SOFTMAX_OF_ALL { return share; }
     var total = 0.0;

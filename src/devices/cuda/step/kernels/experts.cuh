@@ -22,14 +22,13 @@ __device__ inline uint64_t next_best(const float *scores, unsigned experts, uint
 __device__ inline void choose(const rmt_route_parameters &p, unsigned row, unsigned *counts) {
     const float *scores = row_of(p.scores, row);
     rmt_cuda_visit *visits = p.visits + row * p.how.chosen;
-    bool is_softmax = p.how.weighting != rmt_mixture::RMT_SIGMOID_OF_EACH;
     float highest = 0, total = 0;
     uint64_t best = UINT64_MAX;
     for (unsigned i = 0; i < p.how.chosen; i++) {
         best = next_best(scores, p.experts, best);
         unsigned expert = ~unsigned(best);
         if (!i) highest = scores[expert];
-        float weight = is_softmax ? exponential(scores[expert] - highest) : logistic(scores[expert]);
+        float weight = exponential(scores[expert] - highest);
         total += weight;
         if (lane_id() == i % RMT_WARP) visits[i] = {expert, atomicAdd(&counts[expert], 1U), weight};
     }
@@ -38,7 +37,7 @@ __device__ inline void choose(const rmt_route_parameters &p, unsigned row, unsig
         for (unsigned i = lane_id(); i < p.experts; i += RMT_WARP) total += exponential(scores[i] - highest);
         total = warp_sum(total);
     }
-    for (unsigned i = lane_id(); is_softmax && i < p.how.chosen; i += RMT_WARP) visits[i].weight /= total;
+    for (unsigned i = lane_id(); i < p.how.chosen; i += RMT_WARP) visits[i].weight /= total;
 }
 
 /* A warp lists the bands, and turns each expert's count into its first slot. */
