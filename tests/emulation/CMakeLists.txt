@@ -4,6 +4,7 @@ if(RAMET_SANITIZE MATCHES thread) # It cannot follow fibers.
 endif()
 enable_language(CXX)
 set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_EXTENSIONS OFF) # Else no flag names the standard that is gcc's default, and the linter takes its own.
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_CXX_FLAGS_RELEASE ${CMAKE_C_FLAGS_RELEASE})
 

@@ -89,7 +89,7 @@ static void a_missing_barrier_shows_in_one_order(void **) {
 }
 
 static __global__ void part_at_barriers(const parameters) {
-    if (threadIdx.x < 32) __syncthreads();
+    if (threadIdx.x < 32) __syncthreads(); /* NOLINT(bugprone-branch-clone) */
     else __syncthreads();
 }
 

@@ -2,6 +2,7 @@
 #ifndef EMULATION_VECTOR_TYPES_H
 #define EMULATION_VECTOR_TYPES_H
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EMULATION_PAIR(name, T)                                                                                        \
     struct alignas(2 * sizeof(T)) name {                                                                               \
         T x, y;                                                                                                        \
@@ -13,6 +14,7 @@
         T x, y, z, w;                                                                                                  \
     };                                                                                                                 \
     inline name make_##name(T x, T y, T z, T w) { return {x, y, z, w}; }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 EMULATION_PAIR(int2, int)
 EMULATION_PAIR(uint2, unsigned)

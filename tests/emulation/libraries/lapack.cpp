@@ -166,7 +166,7 @@ cudaError_t syevd(emulated_handle *h, cusolverEigMode_t vectors, cublasFillMode_
 
 /* ---- Batches, whose lists of addresses are on the device ---- */
 
-cudaError_t for_each(emulated_handle *h, int count, std::function<void(element_type, int)> work) {
+cudaError_t for_each(emulated_handle *h, int count, const std::function<void(element_type, int)> &work) {
     return enqueue(h->stream, [=, t = named] {
         for (int i = 0; i < count; i++) work(t, i);
     });
@@ -237,7 +237,7 @@ function blas_routine(const char *name) {
 
 function find_typed(const char *prefix, const char *name) {
     size_t length = strlen(prefix);
-    if (strncmp(name, prefix, length) || !name[length] || !strchr("SDCZ", name[length])) return nullptr;
+    if (strncmp(name, prefix, length) != 0 || !name[length] || !strchr("SDCZ", name[length])) return nullptr;
     named = type_of(name[length]);
     return (strcmp(prefix, "cublas") ? solver_routine : blas_routine)(name + length + 1);
 }

@@ -42,6 +42,10 @@ template <typename Stored, int N> struct alignas(N * sizeof(Stored) < 16 ? N * s
     Stored of[N];
 };
 
+template <typename T = void> __device__ inline T *pointer(rmt_address at) {
+    return reinterpret_cast<T *>(at); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 template <typename Stored, int N> __device__ inline bool is_vector(rmt_address at, int64_t step, int count) {
     return N == 1 || (count == N && step == int64_t(sizeof(Stored)) && at % alignof(vector<Stored, N>) == 0);
 }
@@ -50,11 +54,11 @@ template <typename Stored, int N> __device__ inline bool is_vector(rmt_address a
 template <typename Stored, typename T, int N>
 __device__ inline run<T, N> read_as(rmt_address at, int64_t step, int count) {
     vector<Stored, N> stored;
-    if (is_vector<Stored, N>(at, step, count)) stored = *reinterpret_cast<const vector<Stored, N> *>(at);
+    if (is_vector<Stored, N>(at, step, count)) stored = *pointer<const vector<Stored, N>>(at);
     else
-        for (int i = 0; i < N; i++) stored.of[i] = *reinterpret_cast<const Stored *>(at + (i < count ? i * step : 0));
+        for (int i = 0; i < N; i++) stored.of[i] = *pointer<const Stored>(at + (i < count ? i * step : 0));
     run<T, N> values;
-    for (int i = 0; i < N; i++) values.of[i] = T(stored.of[i]);
+    for (int i = 0; i < N; i++) values.of[i] = T(stored.of[i]); /* NOLINT(bugprone-signed-char-misuse) */
     return values;
 }
 
@@ -62,10 +66,10 @@ template <typename Stored, typename T, int N>
 __device__ inline void write_as(rmt_address at, int64_t step, int count, const run<T, N> &values) {
     vector<Stored, N> stored;
     for (int i = 0; i < N; i++) stored.of[i] = Stored(values.of[i]);
-    if (is_vector<Stored, N>(at, step, count)) *reinterpret_cast<vector<Stored, N> *>(at) = stored;
+    if (is_vector<Stored, N>(at, step, count)) *pointer<vector<Stored, N>>(at) = stored;
     else
         for (int i = 0; i < N; i++)
-            if (i < count) *reinterpret_cast<Stored *>(at + i * step) = stored.of[i];
+            if (i < count) *pointer<Stored>(at + i * step) = stored.of[i];
 }
 
 template <typename A, typename B> constexpr bool is_same = false;
@@ -160,8 +164,6 @@ __device__ inline void write_bits(void *at, uint32_t bytes, uint4 bits) {
     default: *static_cast<uint4 *>(at) = bits;
     }
 }
-
-template <typename T = void> __device__ inline T *pointer(rmt_address at) { return reinterpret_cast<T *>(at); }
 
 } // namespace
 

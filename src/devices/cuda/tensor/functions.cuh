@@ -25,7 +25,7 @@ SHARED_CODE double floored(double a, double b, bool wants_rest) {
 
 /* A NaN wins. */
 template <typename T> __device__ inline T extreme(T a, T b, bool is_most) {
-    return (is_most ? a > b : a < b) || a != a ? a : b;
+    return (is_most ? a > b : a < b) || a != a ? a : b; /* NOLINT(misc-redundant-expression) */
 }
 
 template <typename T> __device__ inline T apply(rmt_primitive primitive, T a, T b, ramet_dtype) {

@@ -9,9 +9,9 @@
 
 /* The grid is no larger than the device needs, and goes over the work as often as it takes. */
 #define FOR_EACH_THREAD(i, count)                                                                                      \
-    for (uint64_t i = uint64_t(blockIdx.x) * RMT_TENSOR_THREADS + threadIdx.x; i < (count);                            \
-         i += uint64_t(gridDim.x) * RMT_TENSOR_THREADS)
-#define FOR_EACH_BLOCK(i, count) for (uint64_t i = blockIdx.x; i < (count); i += gridDim.x)
+    for (uint64_t i = uint64_t(blockIdx.x) * RMT_TENSOR_THREADS + threadIdx.x; (i) < (count);                          \
+         (i) += uint64_t(gridDim.x) * RMT_TENSOR_THREADS)
+#define FOR_EACH_BLOCK(i, count) for (uint64_t i = blockIdx.x; (i) < (count); (i) += gridDim.x)
 
 namespace {
 
