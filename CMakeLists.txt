@@ -83,9 +83,12 @@ target_link_options(ramet_shared PRIVATE LINKER:--exclude-libs,ALL)
 # The program and the examples see the public headers alone.
 pkg_check_modules(PROGRAM_DEPS REQUIRED IMPORTED_TARGET libcurl>=7.85 libedit libmicrohttpd>=0.9.75 nettle)
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS src/cli/*.c src/server/*.c)
-add_executable(ramet ${program_sources})
-target_link_libraries(ramet PRIVATE ramet_static PkgConfig::PROGRAM_DEPS)
-target_include_directories(ramet PRIVATE src)
+list(FILTER program_sources EXCLUDE REGEX "/src/cli/main.c$") # So that a fuzz target can link the rest.
+add_library(program_objects OBJECT ${program_sources})
+target_link_libraries(program_objects PUBLIC ramet_static PkgConfig::PROGRAM_DEPS)
+target_include_directories(program_objects PUBLIC src)
+add_executable(ramet src/cli/main.c)
+target_link_libraries(ramet PRIVATE program_objects)
 # The assembler embeds the server's static files.
 file(GLOB embedded_files CONFIGURE_DEPENDS src/server/page/* src/server/openapi.json)
 set_source_files_properties(src/server/embedded.c PROPERTIES OBJECT_DEPENDS "${embedded_files}"

@@ -2,6 +2,7 @@
 
 #include "dialects/dialect.h"
 #include "grammars.h"
+#include "guards.h"
 #include "routes.h"
 #include "transcript.h"
 
@@ -85,52 +86,7 @@ static ramet_status build_conversation(const model_answer *answer, ramet_message
     return request_conversation(answer->request, earlier, conversation, err);
 }
 
-/* ---- The stream ---- */
-
-void answer_send(model_answer *answer, json_object *event) {
-    outlet_send(&answer->exchange->outlet, member_text(event, "type"), json_text(event));
-    json_object_put(event);
-    answer->events++;
-}
-
-/* Not before a turn has been accepted, so that a request that cannot run gets a plain error. */
-static void open_stream(model_answer *answer) {
-    if (answer->streaming || !answer->request->stream) return;
-    answer->streaming = true;
-    outlet_stream(&answer->exchange->outlet, answer->dialect->keep_alive);
-    answer->dialect->open(answer);
-}
-
-static void close_part(model_answer *answer) {
-    if (answer->open_text && answer->dialect->close_part) answer->dialect->close_part(answer, &answer->open_part);
-    printbuf_free(answer->open_text);
-    answer->open_text = NULL;
-}
-
-/* Keeps the open part whole, for a dialect that repeats it when it ends. */
-static void gather_piece(model_answer *answer, const ramet_part *piece) {
-    size_t id_size = piece->id ? strlen(piece->id) + 1 : 0, name_size = piece->name ? strlen(piece->name) + 1 : 0;
-    if (!answer->open_text) {
-        answer->open_text = buffer_create();
-        buffer_add(answer->open_text, piece->id, id_size);
-        buffer_add(answer->open_text, piece->name, name_size);
-    }
-    buffer_add(answer->open_text, piece->text, piece->text_size);
-    const char *kept = answer->open_text->buf;
-    size_t start = id_size + name_size;
-    answer->open_part = (ramet_part){piece->kind,    piece->index, kept,
-                                     kept + id_size, kept + start, (size_t)answer->open_text->bpos - start};
-}
-
-void stream_parts(model_answer *answer, const ramet_token_event *event) {
-    for (const ramet_part *piece = event->parts; piece != event->parts + event->part_count; piece++) {
-        bool begins = !answer->open_text || piece->index != answer->open_part.index;
-        if (begins) close_part(answer);
-        gather_piece(answer, piece);
-        if (begins) answer->dialect->open_part(answer, piece);
-        if (piece->text_size) answer->dialect->piece(answer, piece);
-    }
-}
+/* ---- The turns ---- */
 
 static bool may_go_on(model_answer *answer, size_t new_tokens) {
     const model_request *request = answer->request;
@@ -143,7 +99,7 @@ static bool may_go_on(model_answer *answer, size_t new_tokens) {
 static bool on_prompt(void *user, const ramet_prompt_event *event) {
     model_answer *answer = user;
     if (!answer->streaming) answer->tokens.prompt = event->prompt_tokens;
-    open_stream(answer);
+    stream_open(answer);
     bool is_scored = answer->request->options.flags & RAMET_GENERATE_SCORE_PROMPT;
     return may_go_on(answer, is_scored && !event->done_tokens ? event->prompt_tokens : 0);
 }
@@ -154,14 +110,12 @@ static bool on_token(void *user, const ramet_token_event *event) {
     double now = seconds_now(), since = turn->tokens ? turn->last_token_at : answer->exchange->began;
     metrics_time(answer->exchange->server, answer->model, turn->tokens ? LATENCY_NEXT_TOKEN : LATENCY_FIRST_TOKEN,
                  now - since);
-    open_stream(answer);
+    stream_open(answer);
     if (answer->streaming) answer->dialect->token(answer, event);
     turn->last_token_at = now;
     turn->tokens++;
     return may_go_on(answer, 1);
 }
-
-/* ---- The turns ---- */
 
 static ramet_status run_turns(model_answer *answer, ramet_messages *conversation, const ramet_grammar *grammar,
                               ramet_error *err) {
@@ -221,8 +175,7 @@ static ramet_status generate(model_answer *answer, ramet_error *err) {
     SCOPED(messages) ramet_messages *conversation = NULL;
     SCOPED(grammar) shared_grammar *grammar = NULL;
     size_t count = request->choices * MAX(1, length_of(request->prompts));
-    if (!queue_enter(&exchange->server->tenants, exchange->tenant, count, &place))
-        return refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, "queue_full", err, "the queue is full; try again shortly");
+    TRY(guard_queue(exchange, count, &place, err));
     TRY(open_sessions(answer, count, err));
     if (!request->prompts) TRY(build_conversation(answer, &conversation, err));
     if (request->grammar)
@@ -276,13 +229,8 @@ static ramet_status run(model_answer *answer, ramet_error *err) {
     put(answer->exchange->record, "model", string(answer->model->name));
     TRY(generate(answer, err));
     TRY(keep(answer, err));
-    if (!answer->request->stream) {
-        reply_json(answer->exchange, answer->dialect->whole(answer));
-        return RAMET_OK;
-    }
-    open_stream(answer);
-    close_part(answer);
-    answer->dialect->close(answer);
+    if (answer->request->stream) stream_close(answer);
+    else reply_json(answer->exchange, answer->dialect->whole(answer));
     return RAMET_OK;
 }
 
@@ -297,7 +245,7 @@ ramet_status serve_answer(http_exchange *exchange, ramet_error *err) {
                            .id = id_create(spoken->id_prefix, request.previous_id ? &request.previous : NULL),
                            .created = (uint64_t)time(NULL)};
     ramet_status status = run(&answer, err);
-    if (status == RAMET_ERR_CONTEXT && spoken->streams_overflow) open_stream(&answer);
+    if (status == RAMET_ERR_CONTEXT && spoken->streams_overflow) stream_open(&answer);
     if (status == RAMET_OK || !answer.streaming) return status;
     release_copy(&answer.stored); /* Before the client hears of it, and sends the turn again. */
     problem found = exchange_problem(exchange, status, err);

@@ -37,9 +37,6 @@ typedef struct {
     byte_buffer *open_text; /* Holds its id, its name and its text. */
 } model_answer;
 
-/* Sends an event of the stream, and takes it over. Its "type", if it has one, is its name too. */
-void answer_send(model_answer *answer, json_object *event);
-
 /* What no dialect has a place for: the seed, speeds, speculation and the session. */
 json_object *answer_extras(const model_answer *answer);
 

@@ -159,6 +159,7 @@ static void on_end(void *server, struct MHD_Connection *connection, void **call,
 
 ramet_status daemon_start(http_server *server, listener *bound, struct MHD_Daemon **out, ramet_error *err) {
     if (listen(bound->socket, SOMAXCONN) != 0) return fail_errno(err, bound->url);
+    server->on_loopback = bound->on_loopback;
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, bound->socket, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, server->settings->max_connections, NULL},

@@ -1,4 +1,5 @@
 /* POST /v1/embeddings, as OpenAI has it. */
+#include "guards.h"
 #include "request.h"
 #include "routes.h"
 
@@ -80,8 +81,7 @@ ramet_status serve_embeddings(http_exchange *exchange, ramet_error *err) {
     const served_model *model = NULL;
     TRY(models_find(&exchange->server->models, name, MODEL_TO_EMBED, &model, err));
     SCOPED(place) queue_place place = {0};
-    if (!queue_enter(&exchange->server->tenants, exchange->tenant, 1, &place))
-        return refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, "queue_full", err, "the queue is full; try again shortly");
+    TRY(guard_queue(exchange, 1, &place, err));
     size_t width = ramet_model_describe(model->loaded.model)->embedding_width, tokens = 0;
     SCOPED(heap) float *vectors = must(calloc(inputs.count + 1, width * sizeof *vectors));
     options.progress = client_waits;

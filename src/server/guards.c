@@ -69,3 +69,8 @@ ramet_status guard_draining(http_exchange *exchange, ramet_error *err) {
     reply_header(exchange, MHD_HTTP_HEADER_CONNECTION, "close");
     return refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, "draining", err, "the server is shutting down");
 }
+
+ramet_status guard_queue(http_exchange *exchange, size_t answers, queue_place *place, ramet_error *err) {
+    if (queue_enter(&exchange->server->tenants, exchange->tenant, answers, place)) return RAMET_OK;
+    return refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, "queue_full", err, "the queue is full; try again shortly");
+}

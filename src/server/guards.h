@@ -1,4 +1,4 @@
-/* What a request must pass, by its headers alone, before its body is kept. */
+/* What a request must pass. All but the last go by its headers alone, before its body is kept. */
 #ifndef SERVER_GUARDS_H
 #define SERVER_GUARDS_H
 
@@ -15,5 +15,8 @@ bool guard_answers_preflight(http_exchange *exchange, const char *method);
 ramet_status guard_key(http_exchange *exchange, ramet_error *err);
 
 ramet_status guard_draining(http_exchange *exchange, ramet_error *err);
+
+/* Takes a place in the queue for so many answers. */
+ramet_status guard_queue(http_exchange *exchange, size_t answers, queue_place *place, ramet_error *err);
 
 #endif

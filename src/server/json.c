@@ -80,6 +80,14 @@ json_object *string_sized(const char *text, size_t size) {
     return must(json_object_new_string_len(size ? text : "", (int)size));
 }
 
+json_object *string_of(const byte_buffer *buffer) { return string_sized(buffer->buf, (size_t)buffer->bpos); }
+
+json_object *date(time_t moment) {
+    char text[32];
+    strftime(text, sizeof text, "%FT%TZ", gmtime_r(&moment, &(struct tm){0}));
+    return string(text);
+}
+
 json_object *integer(uint64_t value) { return must(json_object_new_uint64(value)); }
 json_object *boolean(bool value) { return must(json_object_new_boolean(value)); }
 json_object *share(json_object *value) { return json_object_get(value); }
@@ -108,11 +116,4 @@ json_object *item_of(const json_object *list, size_t index) {
 bool member_is(const json_object *container, const char *key, const char *text) {
     const char *found = member_text(container, key);
     return found && strcmp(found, text) == 0;
-}
-
-byte_buffer *buffer_create(void) { return must(printbuf_new()); }
-void release_buffer(byte_buffer **buffer) { printbuf_free(*buffer); }
-
-void buffer_add(byte_buffer *buffer, const char *bytes, size_t size) {
-    if (size && printbuf_memappend(buffer, bytes, (int)size) < 0) must(NULL);
 }

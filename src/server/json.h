@@ -4,7 +4,9 @@
 #ifndef SERVER_JSON_H
 #define SERVER_JSON_H
 
-#include "cli/common.h"
+#include "buffer.h"
+
+#include <time.h>
 
 enum { JSON_MOST_DEPTH = 64, JSON_MOST_CONTAINERS = 100000, JSON_MOST_VALUES = 1000000 };
 
@@ -38,6 +40,8 @@ json_object *array(void);
 json_object *array_of(json_object *item);
 json_object *string(const char *text); /* Null for NULL. */
 json_object *string_sized(const char *text, size_t size);
+json_object *string_of(const byte_buffer *buffer);
+json_object *date(time_t moment); /* As RFC 3339 writes it, in UTC. */
 json_object *integer(uint64_t value);
 json_object *real(double value); /* With a float's precision; null unless it is finite. */
 json_object *boolean(bool value);
@@ -53,11 +57,5 @@ json_object *item_of(const json_object *list, size_t index);
 
 /* Whether a member is this string. */
 bool member_is(const json_object *container, const char *key, const char *text);
-
-/* Growing bytes, which keep a NUL after them. */
-typedef struct printbuf byte_buffer;
-byte_buffer *buffer_create(void);
-void buffer_add(byte_buffer *buffer, const char *bytes, size_t size);
-void release_buffer(byte_buffer **buffer);
 
 #endif

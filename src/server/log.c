@@ -2,20 +2,14 @@
 
 #include "routes.h"
 
-#include <stdio.h>
-
-static json_object *begin_line(void) {
-    char date[32];
-    strftime(date, sizeof date, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
-    return OBJECT({"time", string(date)});
-}
+static json_object *begin_line(void) { return OBJECT({"time", date(time(NULL))}); }
 
 /* Values are JSON in both forms, which keeps any text on its line. */
 static void write_line(const http_server *server, json_object *fields) {
     SCOPED(buffer) byte_buffer *pairs = buffer_create();
     json_object_iter entry;
     json_object_object_foreachC(fields, entry) sprintbuf(pairs, " %s=%s", entry.key, json_text(entry.val));
-    fprintf(stderr, "%s\n", server->line->json ? json_text(fields) : pairs->buf + 1);
+    fprintf(server->log, "%s\n", server->line->json ? json_text(fields) : pairs->buf + 1);
 }
 
 void log_request(const http_exchange *exchange) {

@@ -1,4 +1,4 @@
-/* The log: a line on standard error for each request, as key=value pairs or, with --json, as an object.
+/* The log: a line for each request, as key=value pairs or, with --json, as an object.
  * It has the route's pattern in place of the path, so it holds no prompt, key or session id. */
 #ifndef SERVER_LOG_H
 #define SERVER_LOG_H

@@ -1,7 +1,5 @@
 #include "outlet.h"
 
-#include "server.h"
-
 #include <microhttpd.h>
 #include <poll.h>
 #include <sys/eventfd.h>

@@ -4,9 +4,9 @@
 #ifndef SERVER_OUTLET_H
 #define SERVER_OUTLET_H
 
-#include "json.h"
+#include "buffer.h"
+#include "lock.h"
 
-#include <pthread.h>
 #include <sys/types.h>
 
 typedef struct {

@@ -39,6 +39,7 @@ route_handler serve_metrics;                                       /* metrics.c 
 route_handler serve_tokenize, serve_detokenize, serve_token_count; /* tokens.c */
 route_handler serve_stored_response, serve_response_deletion;      /* dialects/responses_store.c */
 route_handler serve_session_creation, serve_session, serve_session_deletion, serve_checkpoint, serve_rewind,
-    serve_reset, serve_fork, serve_export, serve_import; /* sessions/handlers.c */
+    serve_reset, serve_fork;              /* sessions/handlers.c */
+route_handler serve_export, serve_import; /* sessions/transfer.c */
 
 #endif

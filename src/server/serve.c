@@ -1,9 +1,7 @@
 /* ramet serve: the server's life, from loading the models to draining after a signal. */
 #include "cli/output.h"
 #include "daemon.h"
-#include "grammars.h"
 #include "log.h"
-#include "metrics.h"
 #include "sessions/store.h"
 
 #include <malloc.h>
@@ -73,14 +71,6 @@ static void allow_all_descriptors(void) {
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-static void release_server(http_server *server) {
-    metrics_free(server->metrics);
-    grammars_free(server->grammars);
-    store_close(server->store);
-    models_close(&server->models);
-    tenants_close(&server->tenants);
-}
-
 ramet_status command_serve(const command_line *line, ramet_error *err) {
     const serve_settings *settings = &line->serve;
     if (settings->max_body > MOST_BODY_BYTES) return fail(err, RAMET_ERR_ARGUMENT, "--max-body takes 1G at most");
@@ -90,13 +80,8 @@ ramet_status command_serve(const command_line *line, ramet_error *err) {
     /* Each request has threads of its own. glibc would spread them over many arenas, and each would keep its peak. */
     mallopt(M_ARENA_MAX, 1);
     SCOPED(listener) listener bound = {.socket = -1};
-    SCOPED(server) http_server server = {.line = line, .settings = settings};
-    TRY(tenants_open(settings, &server.tenants, err));
     TRY(listener_bind(settings, &bound, err));
-    TRY(store_open(&server, &server.store, err));
-    TRY(models_open(line, &server.models, err));
-    server.on_loopback = bound.on_loopback;
-    server.grammars = grammars_create();
-    server.metrics = metrics_create(server.models.count);
+    SCOPED(server) http_server server;
+    TRY(server_open(line, stderr, &server, err));
     return serve_until_stopped(&server, &bound, err);
 }

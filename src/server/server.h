@@ -6,10 +6,12 @@
 #include "tenants.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 
 typedef struct {
     const command_line *line;
     const serve_settings *settings;
+    FILE *log;
     model_list models;
     tenant_list tenants;
     struct session_store *store;
@@ -20,12 +22,8 @@ typedef struct {
     atomic_size_t open_exchanges;
 } http_server;
 
-/* HOLD(&mutex); locks it to the end of the scope. */
-static inline pthread_mutex_t *locked(pthread_mutex_t *mutex) {
-    pthread_mutex_lock(mutex);
-    return mutex;
-}
-static inline void release_lock(pthread_mutex_t **mutex) { pthread_mutex_unlock(*mutex); }
-#define HOLD(mutex) SCOPED(lock) __attribute__((unused)) pthread_mutex_t *held_ = locked(mutex)
+/* Loads what the line asks for. Declare `server` SCOPED(server): it is to be released even if this fails. */
+ramet_status server_open(const command_line *line, FILE *log, http_server *server, ramet_error *err);
+void release_server(http_server *server);
 
 #endif

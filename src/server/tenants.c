@@ -1,7 +1,6 @@
 #include "tenants.h"
 
 #include "cli/files.h"
-#include "server.h"
 
 #include <nettle/base16.h>
 #include <nettle/memops.h>

@@ -4,9 +4,9 @@
 #define SERVER_TENANTS_H
 
 #include "cli/commands.h"
+#include "lock.h"
 
 #include <nettle/sha2.h>
-#include <pthread.h>
 
 typedef struct {
     uint8_t digest[SHA256_DIGEST_SIZE];

@@ -15,7 +15,7 @@ json_object *read_content(field content) {
             as_choice(required(at(part, "type")), "text, input_text, output_text, reasoning_text, refusal");
         join(joined, as_string(required(at(part, strcmp(type, "refusal") == 0 ? "refusal" : "text"))));
     }
-    return string_sized(joined->buf, (size_t)joined->bpos);
+    return string_of(joined);
 }
 
 json_object *add_message(json_object *messages, const char *role, json_object *content) {
@@ -42,7 +42,7 @@ void join_texts(json_object *messages) {
         if (!json_object_is_type(pieces, json_type_array)) continue;
         SCOPED(buffer) byte_buffer *joined = buffer_create();
         for (size_t k = 0; k < length_of(pieces); k++) join(joined, item_of(pieces, k));
-        put(message, keys[i % COUNT(keys)], string_sized(joined->buf, (size_t)joined->bpos));
+        put(message, keys[i % COUNT(keys)], string_of(joined));
     }
 }
 

@@ -138,11 +138,11 @@ static json_object *write_whole(model_answer *answer) {
 }
 
 static void open_stream(model_answer *answer) {
-    answer_send(answer, OBJECT({"type", string("message_start")}, {"message", empty_message(answer)}));
+    stream_send(answer, OBJECT({"type", string("message_start")}, {"message", empty_message(answer)}));
 }
 
 static void open_part(model_answer *answer, const ramet_part *part) {
-    answer_send(answer, OBJECT({"type", string("content_block_start")}, {"index", integer(part->index)},
+    stream_send(answer, OBJECT({"type", string("content_block_start")}, {"index", integer(part->index)},
                                {"content_block", block_of(part, 0)}));
 }
 
@@ -154,21 +154,21 @@ static void write_piece(model_answer *answer, const ramet_part *piece) {
                   [RAMET_PART_CALL] = {"input_json_delta", "partial_json"}};
     json_object *delta = OBJECT({"type", string(deltas[piece->kind].type)},
                                 {deltas[piece->kind].key, string_sized(piece->text, piece->text_size)});
-    answer_send(answer,
+    stream_send(answer,
                 OBJECT({"type", string("content_block_delta")}, {"index", integer(piece->index)}, {"delta", delta}));
 }
 
 static void close_part(model_answer *answer, const ramet_part *part) {
-    answer_send(answer, OBJECT({"type", string("content_block_stop")}, {"index", integer(part->index)}));
+    stream_send(answer, OBJECT({"type", string("content_block_stop")}, {"index", integer(part->index)}));
 }
 
 static void close_stream(model_answer *answer) {
-    answer_send(answer, OBJECT({"type", string("message_delta")}, {"delta", add_stop(object(), answer)},
+    stream_send(answer, OBJECT({"type", string("message_delta")}, {"delta", add_stop(object(), answer)},
                                {"usage", usage_of(&answer->tokens)}, {"ramet", answer_extras(answer)}));
-    answer_send(answer, OBJECT({"type", string("message_stop")}));
+    stream_send(answer, OBJECT({"type", string("message_stop")}));
 }
 
-static void write_failure(model_answer *answer, const problem *found) { answer_send(answer, write_error_body(found)); }
+static void write_failure(model_answer *answer, const problem *found) { stream_send(answer, write_error_body(found)); }
 
 const dialect anthropic_dialect = {
     .id_prefix = "msg",

@@ -3,7 +3,6 @@
 #include "server/transcript.h"
 
 #define CHUNK "chat.completion.chunk"
-enum { MOST_TOP_LOGPROBS = 20 };
 
 /* ---- Reading ---- */
 
@@ -80,7 +79,7 @@ static void add_text_of_kind(json_object *message, const char *key, ramet_part_k
     SCOPED(buffer) byte_buffer *text = buffer_create();
     for (size_t i = 0; i < count; i++)
         if (parts[i].kind == kind) buffer_add(text, parts[i].text, parts[i].text_size);
-    if (text->bpos) put(message, key, string_sized(text->buf, (size_t)text->bpos));
+    if (text->bpos) put(message, key, string_of(text));
 }
 
 static json_object *whole_choice(model_answer *answer, size_t index) {

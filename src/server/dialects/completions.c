@@ -2,7 +2,7 @@
 #include "openai.h"
 
 #define KIND "text_completion"
-enum { DEFAULT_TOKENS = 16, MOST_TOP_LOGPROBS = 20 };
+enum { DEFAULT_TOKENS = 16 };
 
 /* ---- Reading ---- */
 

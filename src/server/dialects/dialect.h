@@ -2,7 +2,7 @@
 #ifndef SERVER_DIALECTS_DIALECT_H
 #define SERVER_DIALECTS_DIALECT_H
 
-#include "server/answer.h"
+#include "server/stream.h"
 
 typedef struct dialect {
     const char *id_prefix;
@@ -27,8 +27,6 @@ typedef struct dialect {
     ramet_status (*recall)(http_exchange *exchange, model_request *request, ramet_error *err);
     ramet_status (*remember)(model_answer *answer, ramet_error *err);
 } dialect;
-
-void stream_parts(model_answer *answer, const ramet_token_event *event);
 
 extern const dialect chat_dialect, completions_dialect, responses_dialect, anthropic_dialect, tokenize_dialect;
 

@@ -50,7 +50,7 @@ static json_object *usage_of(const token_counts *tokens) {
 
 void openai_send_choice(model_answer *answer, const char *kind, json_object *choice) {
     put(choice, "finish_reason", NULL);
-    answer_send(answer, body_of(answer, kind, array_of(choice)));
+    stream_send(answer, body_of(answer, kind, array_of(choice)));
 }
 
 static json_object *finished_choice(model_answer *answer, size_t index, choice_writer *write) {
@@ -74,12 +74,12 @@ void openai_close(model_answer *answer, const char *kind, choice_writer *write_l
         if (i < answer->count) push(choices, finished_choice(answer, i, write_last));
         else put(chunk, "usage", usage_of(&answer->tokens));
         if (i + 1 == chunks) put(chunk, "ramet", answer_extras(answer));
-        answer_send(answer, chunk);
+        stream_send(answer, chunk);
     }
     outlet_send(&answer->exchange->outlet, NULL, "[DONE]");
 }
 
-void openai_failure(model_answer *answer, const problem *found) { answer_send(answer, openai_error(found)); }
+void openai_failure(model_answer *answer, const problem *found) { stream_send(answer, openai_error(found)); }
 
 static char *bytes_of(const model_answer *answer, ramet_token token, size_t *size) {
     char *bytes = NULL;

@@ -12,6 +12,7 @@ void openai_read_advice(field body); /* Passes over the fields that change no re
 
 /* ---- Chat completions and completions, whose bodies are lists of choices ---- */
 
+enum { MOST_TOP_LOGPROBS = 20 };
 #define OPENAI_KEEP_ALIVE ": keep-alive\n\n"
 void openai_read_choices(field body, model_request *request);
 

@@ -115,7 +115,7 @@ static void send_event(model_answer *answer, const char *subject, const char *st
     SCOPED(heap) char *type = format("response.%s%s%s", subject, stage ? "." : "", stage ? stage : "");
     put(event, "type", string(type));
     put(event, "sequence_number", integer(answer->events));
-    answer_send(answer, event);
+    stream_send(answer, event);
 }
 
 static void send_item(model_answer *answer, const ramet_part *part, bool whole) {
@@ -173,7 +173,7 @@ static void write_failure(model_answer *answer, const problem *found) {
     put(event, "message", share(member(error, "message")));
     put(event, "type", string("error"));
     put(event, "sequence_number", integer(answer->events));
-    answer_send(answer, event);
+    stream_send(answer, event);
     send_event(answer, "failed", NULL, OBJECT({"response", response}));
 }
 
