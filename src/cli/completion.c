@@ -9,15 +9,14 @@ static void print_choices(const char *choices) {
 /* ---- bash ---- */
 
 static void print_bash_cases(const command *chosen) {
-    flag_summary option;
-    for (size_t cursor = 0; flags_next(chosen->groups, &cursor, &option);) {
-        if (!option.choices) continue;
-        printf("    '%s %s '*) words='", chosen->name, option.name);
-        print_choices(option.choices);
+    for (const flag *option = NULL; flags_next(chosen->groups, &option);) {
+        if (option->kind != CHOICE) continue;
+        printf("    '%s %s '*) words='", chosen->name, option->name);
+        print_choices(option->value);
         puts("' ;;");
     }
     printf("    '%s '*' -'*) words='", chosen->name);
-    for (size_t cursor = 0; flags_next(chosen->groups, &cursor, &option);) printf(" %s", option.name);
+    for (const flag *option = NULL; flags_next(chosen->groups, &option);) printf(" %s", option->name);
     puts("' ;;");
 }
 
@@ -40,13 +39,13 @@ static void print_zsh_text(const char *text) {
     }
 }
 
-static void print_zsh_flag(const flag_summary *option) {
+static void print_zsh_flag(const flag *option) {
     printf("        '*%s%s[", option->name, option->value ? "=" : "");
     print_zsh_text(option->help);
     putchar(']');
-    if (option->choices) {
+    if (option->value && option->kind == CHOICE) {
         fputs(":choice:(", stdout);
-        print_choices(option->choices);
+        print_choices(option->value);
         putchar(')');
     } else if (option->value) {
         printf(":%s:_files", option->value);
@@ -64,8 +63,7 @@ static void print_zsh(const command *commands, size_t count) {
     puts("    )\n    _describe command names\n    return\nfi\n\nshift words\n((CURRENT--))\ncase $words[1] in");
     for (size_t i = 0; i < count; i++) {
         printf("%s)\n    _arguments -S \\\n", commands[i].name);
-        flag_summary option;
-        for (size_t cursor = 0; flags_next(commands[i].groups, &cursor, &option);) print_zsh_flag(&option);
+        for (const flag *option = NULL; flags_next(commands[i].groups, &option);) print_zsh_flag(option);
         puts("        '*:file:_files' ;;");
     }
     puts("esac");

@@ -1,24 +1,6 @@
 #include "flags.h"
 
-#include "suggest.h"
-
-#include <errno.h>
 #include <float.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-typedef enum { SWITCH, TEXT, LIST, CHOICE, INTEGER, REAL, BYTES, STOP, BIAS } flag_kind;
-
-typedef struct {
-    const char *name;
-    const char *value; /* What --help calls it; for a CHOICE, the choices. */
-    unsigned groups;
-    flag_kind kind;
-    size_t offset, size; /* Of its field in a command_line. */
-    const char *help;
-    double least, most; /* For a number. */
-} flag;
 
 #define FIELD(name) offsetof(command_line, name), sizeof((command_line *)0)->name
 #define NO_RANGE 0, 0
@@ -169,180 +151,21 @@ static const flag flags[] = {
      NO_RANGE},
 };
 
-/* ---- Values. Each reader gives false for a value that is not of its kind. ---- */
-
-static void add_word(word_list *list, const char *word) {
-    list->items = must(reallocarray(list->items, list->count + 1, sizeof *list->items));
-    list->items[list->count++] = word;
-}
-
-static bool read_choice(const flag *option, const char *text, const char **field) {
-    SCOPED(heap) char *choices = format("|%s|", option->value);
-    SCOPED(heap) char *choice = format("|%s|", text);
-    *field = text;
-    return !strchr(text, '|') && strstr(choices, choice);
-}
-
-static bool read_integer(const flag *option, const char *text, void *field) {
-    char *end = NULL;
-    errno = 0;
-    long long value = strtoll(text, &end, 10);
-    if (option->size == sizeof(int64_t)) *(int64_t *)field = value;
-    else *(int32_t *)field = (int32_t)value;
-    return end != text && !*end && !errno && (double)value >= option->least && (double)value <= option->most;
-}
-
-static bool read_real(const flag *option, const char *text, float *field) {
-    char *end = NULL;
-    *field = strtof(text, &end);
-    return end != text && !*end && *field >= option->least && *field <= option->most;
-}
-
-/* K, M, G and T are powers of 1024, with or without "B" or "iB" after them. */
-static bool read_bytes(const flag *option, const char *text, uint64_t *field) {
-    static const char units[] = "kKmMgGtT";
-    char *end = NULL;
-    double value = strtod(text, &end);
-    bool has_number = end != text;
-    const char *unit = *end ? strchr(units, *end) : NULL;
-    if (unit) {
-        value = ldexp(value, 10 * (int)((unit - units) / 2 + 1));
-        end += end[1] == 'i' ? 2 : 1;
-    }
-    if (*end == 'B' || *end == 'b') end++;
-    if (*end || !has_number || !(value >= option->least && value < option->most)) return false;
-    *field = (uint64_t)value;
-    return true;
-}
-
-static bool read_stop(const char *text, ramet_generate_options *options) {
-    const char **stops = must(reallocarray((void *)options->stop, options->stop_count + 1, sizeof *stops));
-    stops[options->stop_count++] = text;
-    options->stop = stops;
-    return *text;
-}
-
-static bool read_bias(const char *text, ramet_generate_options *options) {
-    char *equals = NULL, *end = NULL;
-    long id = strtol(text, &equals, 10);
-    if (equals == text || *equals != '=' || id < 0 || id > INT32_MAX) return false;
-    float value = strtof(equals + 1, &end);
-    ramet_token_value *biases =
-        must(reallocarray((void *)options->logit_bias, options->logit_bias_count + 1, sizeof *biases));
-    biases[options->logit_bias_count++] = (ramet_token_value){(ramet_token)id, value};
-    options->logit_bias = biases;
-    return end != equals + 1 && !*end && value < INFINITY;
-}
-
-static bool read_value(const flag *option, const char *text, command_line *line) {
-    void *field = (char *)line + option->offset;
-    switch (option->kind) {
-    case SWITCH: *(bool *)field = true; return !text;
-    case TEXT: *(const char **)field = text; return true;
-    case LIST: add_word(field, text); return *text;
-    case CHOICE: return read_choice(option, text, field);
-    case INTEGER: return read_integer(option, text, field);
-    case REAL: return read_real(option, text, field);
-    case BYTES: return read_bytes(option, text, field);
-    case STOP: return read_stop(text, &line->generating);
-    case BIAS: return read_bias(text, &line->generating);
-    }
-    return false;
-}
-
-/* What a flag takes, in words. You free it. */
-static char *describe_value(const flag *option) {
-    switch (option->kind) {
-    case SWITCH: return format("no value");
-    case INTEGER:
-        if (option->most > INT32_MAX) return format("a whole number from %.0f to 2^63 - 1", option->least);
-        return format("a whole number from %.0f to %.0f", option->least, option->most);
-    case REAL:
-        if (option->most < FLT_MAX) return format("a number from %g to %g", option->least, option->most);
-        return format("a number of %g or more", option->least);
-    case BYTES: return format("a size such as 512M or 2G");
-    default: return format("%s", option->value);
-    }
-}
-
-/* ---- Command lines ---- */
-
-static ramet_status find_flag(const command *chosen, const char *name, const flag **found, ramet_error *err) {
-    suggestion guess = {.typed = name};
-    for (const flag *option = flags; option < flags + COUNT(flags); option++) {
-        if (!(option->groups & chosen->groups)) continue;
-        *found = option;
-        if (strcmp(option->name, name) == 0) return RAMET_OK;
-        suggestion_offer(&guess, option->name);
-    }
-    SCOPED(heap) char *help = format("ramet %s --help", chosen->name);
-    return suggestion_fail(&guess, "flag", help, err);
-}
-
-/* Takes "--name", "--name=value" or "--name value", and leaves *cursor on its last word. */
-static ramet_status parse_flag(const command *chosen, char *const **cursor, command_line *line, ramet_error *err) {
-    const char *word = strcmp(**cursor, "-h") == 0 ? "--help" : **cursor, *equals = strchr(word, '=');
-    SCOPED(heap) char *name = format("%.*s", (int)strcspn(word, "="), word);
-    const flag *option = flags;
-    TRY(find_flag(chosen, name, &option, err));
-    const char *value = equals ? equals + 1 : option->kind == SWITCH ? NULL : *++*cursor;
-    SCOPED(heap) char *wanted = describe_value(option);
-    if (!value && option->kind != SWITCH) return fail(err, RAMET_ERR_ARGUMENT, "%s needs a value: %s", name, wanted);
-    if (!read_value(option, value, line))
-        return fail(err, RAMET_ERR_ARGUMENT, "%s takes %s, not '%s'", name, wanted, value);
-    return RAMET_OK;
-}
-
-/* A prompt may well start with a dash, as "- item" and "-5 + 3" do. */
-static bool looks_like_flag(const char *word) {
-    size_t dashes = strspn(word, "-");
-    return (dashes == 1 || dashes == 2) && word[dashes] >= 'a' && word[dashes] <= 'z';
-}
-
-ramet_status flags_parse(const command *chosen, char *const *words, command_line *line, ramet_error *err) {
-    *line = (command_line){.loading = RAMET_MODEL_OPTIONS_INIT,
-                           .engine = RAMET_ENGINE_OPTIONS_INIT,
-                           .generating = RAMET_GENERATE_OPTIONS_INIT,
-                           .embed.options = RAMET_EMBED_OPTIONS_INIT,
-                           .bench = {.prompt = 512, .generate = 128, .streams = 1},
-                           .serve = {.host = "127.0.0.1",
-                                     .port = 8080,
-                                     .max_requests = 256,
-                                     .max_connections = 512,
-                                     .max_sessions = 1024,
-                                     .idle_timeout = 60,
-                                     .keep_alive = 5,
-                                     .drain_timeout = 25,
-                                     .session_idle = 60,
-                                     .max_body = 16 << 20}};
-    word_list *operands = &line->operands;
-    for (bool flags_ended = false; *words && !line->help; words++) {
-        if (!flags_ended && strcmp(*words, "--") == 0) flags_ended = true;
-        else if (!flags_ended && looks_like_flag(*words)) TRY(parse_flag(chosen, &words, line, err));
-        else if (operands->count == chosen->most_operands)
-            return fail(err, RAMET_ERR_ARGUMENT,
-                        "unexpected argument '%s' (text with spaces needs quotes); usage: ramet %s%s", *words,
-                        chosen->name, chosen->operands);
-        else add_word(operands, *words);
-    }
-    if (operands->count > 0) line->model = operands->items[0];
-    if (operands->count > 1) line->operand = operands->items[1];
-    if (operands->count < chosen->least_operands && !line->help)
-        return fail(err, RAMET_ERR_ARGUMENT, "an argument is missing; usage: ramet %s%s", chosen->name,
-                    chosen->operands);
-    if (line->allow_control) line->generating.flags |= RAMET_TEXT_ALLOW_CONTROL;
-    return RAMET_OK;
-}
-
-void release_line(const command_line *line) {
-    for (const flag *option = flags; option < flags + COUNT(flags); option++)
-        if (option->kind == LIST) free(((const word_list *)((const char *)line + option->offset))->items);
-    free(line->operands.items);
-    free((void *)line->generating.stop);
-    free((void *)line->generating.logit_bias);
-}
-
-/* ---- Help ---- */
+const command_line flags_unset = {.loading = RAMET_MODEL_OPTIONS_INIT,
+                                  .engine = RAMET_ENGINE_OPTIONS_INIT,
+                                  .generating = RAMET_GENERATE_OPTIONS_INIT,
+                                  .embed.options = RAMET_EMBED_OPTIONS_INIT,
+                                  .bench = {.prompt = 512, .generate = 128, .streams = 1},
+                                  .serve = {.host = "127.0.0.1",
+                                            .port = 8080,
+                                            .max_requests = 256,
+                                            .max_connections = 512,
+                                            .max_sessions = 1024,
+                                            .idle_timeout = 60,
+                                            .keep_alive = 5,
+                                            .drain_timeout = 25,
+                                            .session_idle = 60,
+                                            .max_body = 16 << 20}};
 
 const flag_section flag_sections[FLAG_SECTION_COUNT] = {
     {FLAGS_ANSWER, "What the answer must or may be"},
@@ -354,29 +177,8 @@ const char model_help[] = "MODEL is a Hugging Face name (owner/model[@revision])
                           "it is first needed, or the path of a folder or a weights file. MODEL:NAME\n"
                           "chooses among several GGUF or ONNX files, as in owner/model-GGUF:Q8_0.";
 
-bool flags_next(unsigned groups, size_t *cursor, flag_summary *summary) {
-    while (*cursor < COUNT(flags)) {
-        const flag *option = &flags[(*cursor)++];
-        *summary =
-            (flag_summary){option->name, option->help, option->value, option->kind == CHOICE ? option->value : NULL};
-        if (option->groups & groups) return true;
-    }
+bool flags_next(unsigned groups, const flag **option) {
+    for (*option = *option ? *option + 1 : flags; *option < flags + COUNT(flags); ++*option)
+        if ((*option)->groups & groups) return true;
     return false;
-}
-
-static void print_section(const char *title, unsigned groups) {
-    if (groups) printf("\n%s:\n", title);
-    flag_summary option;
-    for (size_t cursor = 0; flags_next(groups, &cursor, &option);) {
-        SCOPED(heap) char *usage = format("%s %s", option.name, option.value ? option.value : "");
-        printf("  %-24s %s\n", usage, option.help);
-    }
-}
-
-void flags_print_help(const command *chosen) {
-    printf("Usage: ramet %s%s [FLAGS]\n\n%s\n", chosen->name, chosen->operands, chosen->description);
-    if (chosen->most_operands) printf("\n%s\n", model_help);
-    print_section("Flags", chosen->groups & ~(unsigned)FLAGS_IN_SECTIONS);
-    for (size_t i = 0; i < FLAG_SECTION_COUNT; i++)
-        print_section(flag_sections[i].title, chosen->groups & flag_sections[i].group);
 }

@@ -1,5 +1,5 @@
-/* The one table of flags, from which a command line is parsed and --help is written. The man page and the shells'
- * completions are made from it too. */
+/* The one table of flags, from which a command line is parsed, and --help, the man page and the shells' completions
+ * are written. */
 #ifndef CLI_FLAGS_H
 #define CLI_FLAGS_H
 
@@ -30,19 +30,22 @@ typedef struct {
     const char *summary, *description;
 } command;
 
-/* Parses the words after the command's name, which end in NULL and which `line` borrows. Declare it SCOPED(line). */
-ramet_status flags_parse(const command *chosen, char *const *words, command_line *line, ramet_error *err);
-void release_line(const command_line *line);
+typedef enum { SWITCH, TEXT, LIST, CHOICE, INTEGER, REAL, BYTES, STOP, BIAS } flag_kind;
 
-/* A flag as its documentation shows it. */
 typedef struct {
-    const char *name, *help;
-    const char *value;   /* NULL if it takes none. */
-    const char *choices; /* All that it takes, with | between; or NULL. */
-} flag_summary;
+    const char *name;
+    const char *value; /* What --help calls it; for a CHOICE, the choices. */
+    unsigned groups;
+    flag_kind kind;
+    size_t offset, size; /* Of its field in a command_line. */
+    const char *help;
+    double least, most; /* For a number. */
+} flag;
 
-/* Steps through the flags of any of `groups`, and gives false after the last. *cursor starts at 0. */
-bool flags_next(unsigned groups, size_t *cursor, flag_summary *summary);
+/* Steps through the flags of any of `groups`, and gives false after the last. *option starts as NULL. */
+bool flags_next(unsigned groups, const flag **option);
+
+extern const command_line flags_unset; /* What holds where no flag is given. */
 
 /* Groups that are listed under a title of their own. */
 enum { FLAG_SECTION_COUNT = 3, FLAGS_IN_SECTIONS = FLAGS_ANSWER | FLAGS_SAMPLING | FLAGS_LOADING };
@@ -53,7 +56,5 @@ typedef struct {
 extern const flag_section flag_sections[FLAG_SECTION_COUNT];
 
 extern const char model_help[]; /* What the operand MODEL may be. */
-
-void flags_print_help(const command *chosen);
 
 #endif

@@ -1,6 +1,6 @@
 /* The `ramet` program: picks the command, and turns its outcome into a message and an exit status. */
+#include "arguments.h"
 #include "completion.h"
-#include "flags.h"
 #include "interrupt.h"
 #include "manual.h"
 #include "output.h"
@@ -63,9 +63,9 @@ static ramet_status run_command(const char *name, char *const *words, ramet_erro
         suggestion_offer(&guess, chosen->name);
         if (strcmp(chosen->name, name) != 0) continue;
         SCOPED(line) command_line line;
-        TRY(flags_parse(chosen, words, &line, err));
+        TRY(arguments_parse(chosen, words, &line, err));
         if (!line.help) return chosen->run(&line, err);
-        flags_print_help(chosen);
+        manual_print_help(chosen);
         return RAMET_OK;
     }
     return suggestion_fail(&guess, "command", "ramet --help", err);

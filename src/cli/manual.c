@@ -2,6 +2,26 @@
 
 #include <stdio.h>
 
+/* ---- --help ---- */
+
+static void print_section(const char *title, unsigned groups) {
+    if (groups) printf("\n%s:\n", title);
+    for (const flag *option = NULL; flags_next(groups, &option);) {
+        SCOPED(heap) char *usage = format("%s %s", option->name, option->value ? option->value : "");
+        printf("  %-24s %s\n", usage, option->help);
+    }
+}
+
+void manual_print_help(const command *chosen) {
+    printf("Usage: ramet %s%s [FLAGS]\n\n%s\n", chosen->name, chosen->operands, chosen->description);
+    if (chosen->most_operands) printf("\n%s\n", model_help);
+    print_section("Flags", chosen->groups & ~(unsigned)FLAGS_IN_SECTIONS);
+    for (size_t i = 0; i < FLAG_SECTION_COUNT; i++)
+        print_section(flag_sections[i].title, chosen->groups & flag_sections[i].group);
+}
+
+/* ---- The man page ---- */
+
 /* Text as roff shows it unchanged. A line of it may start with any character. */
 static void print_text(const char *text) {
     fputs("\\&", stdout);
@@ -24,12 +44,11 @@ static void print_line(const char *before, const char *text) {
 }
 
 static void print_flags(unsigned groups) {
-    flag_summary option;
-    for (size_t cursor = 0; flags_next(groups, &cursor, &option);) {
+    for (const flag *option = NULL; flags_next(groups, &option);) {
         fputs(".TP\n\\fB", stdout);
-        print_text(option.name);
-        print_line("\\fI ", option.value ? option.value : "");
-        print_line("\\fR", option.help);
+        print_text(option->name);
+        print_line("\\fI ", option->value ? option->value : "");
+        print_line("\\fR", option->help);
     }
 }
 
