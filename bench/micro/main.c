@@ -1,5 +1,4 @@
-/* Microbenchmarks: see docs/profiling.md. It prints a line for each case, with its name and the microseconds of a call.
- */
+/* Microbenchmarks: see docs/performance.md. It prints the name of each case, and the microseconds of a call. */
 #include "micro.h"
 
 #include <fnmatch.h>

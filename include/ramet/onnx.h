@@ -1,4 +1,4 @@
-/* ONNX graphs as programs of the tensor library. docs/tensor-ops.md lists the operators. */
+/* ONNX graphs as programs of the tensor library. docs/tensors.md lists the operators. */
 #ifndef RAMET_ONNX_H
 #define RAMET_ONNX_H
 

@@ -1,53 +1,60 @@
-"""Runs every snippet of docs/tensors.md, and compares what it prints with what the page says."""
+"""docs/tensors.md names every op, and its claims that no other test shows are true. test_docs.py runs its examples."""
 
-import doctest
 import re
 import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import ramet.tensor as rt
 
-ROOT = Path(__file__).resolve().parents[2]
-PAGE = ROOT / "docs/tensors.md"
-C_SNIPPETS = re.findall(r"(?ms)^```c\n(.*?)^```", PAGE.read_text())
+PAGE = (Path(__file__).resolve().parents[2] / "docs/tensors.md").read_text()
 
 
-def as_program(snippet):
-    """The first snippet is a program. Another's functions go before its `main`, and the rest takes its ops' place."""
-    if snippet is C_SNIPPETS[0]:
-        return snippet
-    function = r"(?ms)^static .*?^}\n"
-    includes, start, end = re.fullmatch(
-        r"(?s)(.*)(int main.*if \(status == RAMET_OK\) \{\n).*(status = ramet_exec_leave.*)", C_SNIPPETS[0]
-    ).groups()
-    return "".join([includes, *re.findall(function, snippet), start, re.sub(function, "", snippet), end])
+def functions_of(module):
+    return {name for name, value in vars(module).items() if callable(value) and not name.startswith("_")}
 
 
-@pytest.mark.parametrize("snippet", C_SNIPPETS, ids=range(len(C_SNIPPETS)))
-def test_a_c_snippet_prints_what_it_says(snippet, build, tmp_path):
-    flags = ["-std=c11", "-Wall", "-Wextra", "-Werror", f"-I{ROOT}/include", f"-L{build}", f"-Wl,-rpath,{build}"]
-    program, expected = tmp_path / "snippet", re.findall(r"/\* Prints: (.*?) \*/", snippet)
-    command = ["cc", *flags, "-o", program, "-xc", "-", "-lramet_tensor"]
-    subprocess.run(command, input=as_program(snippet), text=True, check=True)
-    assert expected
-    assert subprocess.check_output([program], text=True).splitlines() == expected
+def test_the_page_names_every_python_function():
+    assert functions_of(rt) - set(re.findall(r"\w+", PAGE)) == set()
 
 
-def test_the_python_snippets_give_what_they_say():
-    failed, attempted = doctest.testfile(str(PAGE), module_relative=False)
-    assert (failed, attempted > 25) == (0, True)
+def test_the_table_has_only_ops_that_exist_and_all_those_of_the_submodules():
+    rows = re.search(r"(?m)^\| Family \|.*\n\|-.*\n((?:\|.*\n)+)", PAGE)[1].splitlines()
+    for _, family, ops, *_ in (row.split("|") for row in rows):
+        listed, submodule = set(re.findall(r"`(\w+)`", ops)), re.search(r"`rt\.(\w+)`", family)
+        if submodule:
+            offered = {name for name in getattr(rt, submodule[1]).__all__ if name.islower()}
+            assert listed == offered - functions_of(rt)
+        else:
+            assert listed - functions_of(rt) == set()
 
 
-def test_the_page_has_no_snippet_that_is_not_run_and_no_broken_link():
-    text = PAGE.read_text()
-    assert set(re.findall(r"(?m)^```(\w+)", text)) == {"c", "pycon"}
-    assert [link for link in re.findall(r"\]\(([^)#]+)", text) if not (PAGE.parent / link).exists()] == []
+def test_a_read_only_array_is_not_shared():
+    with pytest.raises(BufferError):
+        rt.from_dlpack(np.frombuffer(bytes(8)))
 
 
-def test_the_docs_name_every_python_function():
-    listed = set(
-        re.findall(r"\w+", "".join(PAGE.with_stem(name).read_text() for name in ("tensors", "tensor-ops", "programs")))
-    )
-    functions = {name for name, value in vars(rt).items() if callable(value) and not name.startswith("_")}
-    assert functions - listed == set()
+def test_a_negative_power_of_an_integer_is_truncated():
+    assert (rt.asarray([2, 1, -1, -3]) ** -3).tolist() == [0, 1, -1, 0]
+
+
+WITHOUT_OPENBLAS = """
+import ramet, ramet.tensor as rt
+print(rt.sum(rt.ones((8, 8)) @ rt.ones((8, 8))).item())
+for op in lambda: rt.ones((9, 8)) @ rt.ones((8, 8)), lambda: rt.linalg.svdvals(rt.ones((9, 8))):
+    try:
+        op()
+    except ramet.Error as error:
+        print(error.status, "needs OpenBLAS" in str(error))
+"""
+
+
+@pytest.mark.slow  # Its child loads the library into Python.
+def test_without_openblas_small_products_run_and_the_rest_says_what_it_needs(build, tmp_path, monkeypatch):
+    (tmp_path / "libopenblas.so.0").write_text("")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(build / "python"))
+    printed = subprocess.check_output([sys.executable, "-c", WITHOUT_OPENBLAS], text=True)
+    assert printed.splitlines() == ["512.0", "not_found True", "not_found True"]

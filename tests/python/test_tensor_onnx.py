@@ -15,7 +15,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 ROOT = Path(__file__).resolve().parents[2]
-DOCS = " ".join((ROOT / "docs/tensor-ops.md").read_text().split())
+DOCS = " ".join((ROOT / "docs/tensors.md").read_text().split())
 SOURCE = "".join(file.read_text() for file in (ROOT / "src/formats/onnx/program").glob("*.c"))
 CLAIMED = set(re.findall(r"\b(?:RMT_ROW|UNARY|BINARY|REDUCE)\(([A-Z]\w+),", SOURCE))
 

@@ -89,7 +89,7 @@ def check_decoding(driver, path, oracle, lists, skip):
 
 
 def has_partly_broken_bytes(oracle, ids):
-    """`tokenizers` spoils a whole run of byte tokens for one bad byte. A stream cannot: see docs/tokenizers.md."""
+    """`tokenizers` spoils a whole run of byte tokens for one bad byte. A stream cannot: see docs/models.md."""
     run = b""
     for token in [*filter(None, map(oracle.id_to_token, ids)), ""]:
         if re.fullmatch("<0x[0-9A-F]{2}>", token):

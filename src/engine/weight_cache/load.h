@@ -1,4 +1,4 @@
-/* Giving a planned program its weights by way of the cache. docs/weight-cache.md has the rules. */
+/* Giving a planned program its weights by way of the cache. docs/performance.md has the rules. */
 #ifndef RMT_ENGINE_WEIGHT_CACHE_LOAD_H
 #define RMT_ENGINE_WEIGHT_CACHE_LOAD_H
 
