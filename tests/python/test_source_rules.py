@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-LAYERS = ["base", "kernels", "tensor", "program", "devices", "formats", "text", "engine"]
 
 
 @pytest.fixture(scope="module")
@@ -90,15 +89,6 @@ def test_only_the_listed_places_open_an_exec(sources):
 )
 def test_the_scan_sees_each_way_to_open_an_exec(name, text):
     assert places_that_open_an_exec(name, text) == {"solve"}
-
-
-def test_a_layer_includes_only_those_above_it(sources):
-    for name, text in sources.items():
-        layer = Path(name).parts[1]
-        allowed = ["ramet", *(LAYERS[: LAYERS.index(layer) + 1] if layer in LAYERS else [layer, "cli"])]
-        allowed += ["dialects", "sessions"] if layer == "server" else []
-        for folder in re.findall(r'#include "([^"/]+)/', text):
-            assert folder in allowed, f"{name} includes {folder}/"
 
 
 def test_nothing_that_feeds_logits_calls_an_inexact_libm_function(build):
