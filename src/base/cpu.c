@@ -89,14 +89,26 @@ uint64_t rmt_memory_limit(void) {
     return container ? rmt_min(machine, container) : machine;
 }
 
-uint64_t rmt_memory_available(void) {
-    static const char label[] = "MemAvailable:";
-    char text[256] = "";
-    FILE *file = fopen("/proc/meminfo", "re");
+/* The number after `label` in the first lines of a system file, or 0. */
+static uint64_t read_labelled(const char *path, const char *label) {
+    char text[4096] = "";
+    FILE *file = fopen(path, "re");
     if (!file) return 0;
-    const char *line = fread(text, 1, sizeof text - 1, file) ? strstr(text, label) : NULL;
+    const char *found = fread(text, 1, sizeof text - 1, file) ? strstr(text, label) : NULL;
     fclose(file);
-    return line ? rmt_min(strtoull(line + strlen(label), NULL, 10) << 10, rmt_memory_limit()) : 0;
+    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
+}
+
+/* Of what a container holds, cached files can be dropped, but not its processes' own memory or what they share. */
+static uint64_t memory_kept_by_container(void) {
+    static const char unified[] = "/sys/fs/cgroup/memory.stat", older[] = "/sys/fs/cgroup/memory/memory.stat";
+    return read_labelled(unified, "anon ") + read_labelled(unified, "\nshmem ") + read_labelled(older, "\ntotal_rss ") +
+           read_labelled(older, "\ntotal_shmem ");
+}
+
+uint64_t rmt_memory_available(void) {
+    uint64_t limit = rmt_memory_limit(), left = limit - rmt_min(limit, memory_kept_by_container());
+    return rmt_min(read_labelled("/proc/meminfo", "MemAvailable:") << 10, left);
 }
 
 double rmt_seconds(void) {
