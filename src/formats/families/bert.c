@@ -66,7 +66,7 @@ static rmt_node *encoder(rmt_builder *builder, size_t first_position) {
                                           "embeddings.word_embeddings.weight");
     rmt_builder_scope(builder, "%sembeddings.", root);
     rmt_node *x = embeddings(builder, &s, first_position);
-    for (size_t i = 0; i < layers; i++) {
+    for (size_t i = 0; i < layers && rmt_builder_ok(builder); i++) {
         rmt_builder_scope(builder, "%sencoder.layer.%zu.", root, i);
         x = layer(builder, &s, x);
     }

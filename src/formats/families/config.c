@@ -12,6 +12,8 @@ size_t rmt_config_count(rmt_builder *builder, const json_object *config, const c
     size_t value = fallback;
     if (rmt_builder_ok(builder)) graph->status = rmt_json_size(config, key, most, &value, graph->err);
     if (!value) rmt_config_fail(builder, RAMET_ERR_FORMAT, "\"%s\" is missing or 0", key);
+    if (value > most) /* A fallback may follow from other members. */
+        rmt_config_fail(builder, RAMET_ERR_LIMIT, "\"%s\" is %zu; the limit is %zu", key, value, most);
     return rmt_builder_ok(builder) ? value : 1;
 }
 

@@ -98,7 +98,7 @@ rmt_node *rmt_decoder_build(rmt_builder *builder, const rmt_decoder *decoder) {
 
     rmt_node *x = rmt_emit(graph, RMT_OP_GATHER, .inputs = {table, rmt_part_input(builder, RMT_INPUT_TOKENS)});
     x = rmt_part_scale(builder, x, decoder->embedding_factor);
-    for (size_t layer = 0; layer < decoder->layers; layer++) {
+    for (size_t layer = 0; layer < decoder->layers && rmt_builder_ok(builder); layer++) {
         rmt_builder_scope(builder, "%slayers.%zu.", root, layer);
         x = rmt_decoder_layer(builder, decoder, layer, x);
     }

@@ -66,7 +66,7 @@ rmt_node *rmt_family_gpt2(rmt_builder *builder) {
     rmt_node *x = rmt_emit(graph, RMT_OP_GATHER, .inputs = {words, rmt_part_input(builder, RMT_INPUT_TOKENS)});
     rmt_node *positions = rmt_part_input(builder, RMT_INPUT_POSITIONS);
     x = rmt_part_add(builder, x, rmt_emit(graph, RMT_OP_GATHER, .inputs = {places, positions}));
-    for (size_t layer = 0; layer < layers; layer++) {
+    for (size_t layer = 0; layer < layers && rmt_builder_ok(builder); layer++) {
         rmt_builder_scope(builder, "%sh.%zu.", root, layer);
         x = rmt_part_add(builder, x, attention(builder, &s, layer, rmt_part_norm(builder, "ln_1", x, s.norm, 0)));
         x = rmt_part_add(builder, x, mlp(builder, &s, rmt_part_norm(builder, "ln_2", x, s.norm, 0)));

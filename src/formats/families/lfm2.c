@@ -21,6 +21,8 @@ static bool convolves(rmt_builder *builder, size_t layer) {
     if (type) return strcmp(type, "conv") == 0;
     json_object *attending = rmt_json_get(builder->config, "full_attn_idxs");
     if (!json_object_is_type(attending, json_type_array)) return false;
+    if (json_object_array_length(attending) > RMT_MAX_LAYERS)
+        rmt_config_fail(builder, RAMET_ERR_LIMIT, "\"full_attn_idxs\" has more than %d layers", RMT_MAX_LAYERS);
     for (size_t i = 0; i < json_object_array_length(attending); i++)
         if (json_object_get_int64(json_object_array_get_idx(attending, i)) == (int64_t)layer) return false;
     return true;

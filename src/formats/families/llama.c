@@ -25,7 +25,7 @@ rmt_decoder rmt_describe_llama(rmt_builder *builder) {
 
     size_t heads = d.attention.heads = rmt_config_count(builder, config, "num_attention_heads", RMT_MAX_WIDTH, 0);
     d.attention.kv_heads = rmt_config_count(builder, config, "num_key_value_heads", RMT_MAX_WIDTH, heads);
-    d.head_size = rmt_config_count(builder, config, "head_dim", RMT_MAX_WIDTH, d.width / heads);
+    d.head_size = rmt_config_count(builder, config, "head_dim", RMT_MAX_HEAD_SIZE, d.width / heads);
     d.has_qkv_bias = d.has_output_bias = rmt_config_flag(builder, config, "attention_bias", false);
     rmt_part_angles(builder, d.head_size, &d.window_angles, &d.full_angles);
 
