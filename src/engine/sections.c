@@ -55,6 +55,15 @@ ramet_status rmt_sections_finish(rmt_section_writer *writer, ramet_error *err) {
     return status;
 }
 
+static ramet_status note_section(const heading *at, rmt_section *sections, size_t count, ramet_error *err) {
+    for (rmt_section *section = sections; section < sections + count; section++) {
+        if (memcmp(at->tag, section->tag, TAG_SIZE) != 0) continue;
+        if (section->data) return rmt_fail(err, RAMET_ERR_FORMAT, "the section \"%s\" is there twice", section->tag);
+        *section = (rmt_section){section->tag, (const uint8_t *)(at + 1), at->number};
+    }
+    return RAMET_OK;
+}
+
 ramet_status rmt_sections_read(const rmt_file *file, rmt_section *sections, size_t count, ramet_error *err) {
     const heading *at = (const heading *)file->data;
     if (file->size < sizeof *at || memcmp(at->tag, SIGNATURE, TAG_SIZE) != 0)
@@ -73,10 +82,10 @@ ramet_status rmt_sections_read(const rmt_file *file, rmt_section *sections, size
         if (checksum != *(const uint64_t *)(file->data + offset + size))
             return rmt_fail(err, RAMET_ERR_FORMAT, "the file is damaged: the section at byte %zu fails its checksum",
                             offset);
-        if (memcmp(at->tag, LAST_TAG, TAG_SIZE) == 0) return RAMET_OK;
-        for (size_t i = 0; i < count; i++)
-            if (memcmp(at->tag, sections[i].tag, TAG_SIZE) == 0)
-                sections[i] = (rmt_section){sections[i].tag, (const uint8_t *)(at + 1), at->number};
         offset += size + sizeof checksum;
+        if (memcmp(at->tag, LAST_TAG, TAG_SIZE) != 0) RMT_TRY(note_section(at, sections, count, err));
+        else if (offset == file->size) return RAMET_OK;
+        else
+            return rmt_fail(err, RAMET_ERR_FORMAT, "the file is damaged: it goes on after its end at byte %zu", offset);
     }
 }

@@ -11,6 +11,11 @@ static uint64_t tokenizer_fingerprint(const ramet_engine *engine) {
     return rmt_tokenizer_fingerprint(rmt_chat_tokenizer(engine->model->tokenizer));
 }
 
+static ramet_status check_flags(uint32_t flags, ramet_error *err) {
+    if (!(flags & ~(uint32_t)RAMET_FILE_NO_KV)) return RAMET_OK;
+    return rmt_fail(err, RAMET_ERR_ARGUMENT, "flags is %#x, which is not 0 or RAMET_FILE_NO_KV", flags);
+}
+
 /* ---- Saving ---- */
 
 /* A section of a number and two arrays, any of which may be left out. */
@@ -24,13 +29,24 @@ static void write_section(rmt_section_writer *writer, size_t tag, const uint64_t
     rmt_section_end(writer);
 }
 
+/* Messages that were added one by one can exceed what may be parsed at once. A file that would not load is not to
+ * replace one that does. Free *json even if this fails. */
+static ramet_status spell_messages(const rmt_conversation *c, char **json, ramet_error *err) {
+    ramet_messages *messages = NULL;
+    RMT_TRY(rmt_conversation_messages(c, &messages, err));
+    ramet_status status = ramet_messages_json(messages, json, err);
+    ramet_messages_free(messages);
+    RMT_TRY(status);
+    status = ramet_messages_parse(*json, strlen(*json), &messages, err);
+    ramet_messages_free(messages);
+    return rmt_within(err, status, "the session's messages could not be loaded again");
+}
+
 static ramet_status write_file(ramet_engine *engine, const rmt_conversation *c, const rmt_kv_export *kv,
                                const char *path, ramet_error *err) {
-    ramet_messages *messages = NULL;
     char *json = NULL;
     rmt_section_writer writer;
-    ramet_status status = rmt_conversation_messages(c, &messages, err);
-    if (status == RAMET_OK) status = ramet_messages_json(messages, &json, err);
+    ramet_status status = spell_messages(c, &json, err);
     if (status == RAMET_OK) status = rmt_sections_create(&writer, path, err);
     if (status == RAMET_OK) {
         uint64_t fingerprint = tokenizer_fingerprint(engine), message_count = c->message_count;
@@ -42,12 +58,12 @@ static ramet_status write_file(ramet_engine *engine, const rmt_conversation *c, 
         else ramet_writer_close(writer.file);
     }
     rmt_free(json);
-    ramet_messages_free(messages);
     return status;
 }
 
 ramet_status ramet_session_save(ramet_session session, const char *path, uint32_t flags, ramet_error *err) {
     RMT_REQUIRE(path, err);
+    RMT_TRY(check_flags(flags, err));
     ramet_engine *engine = session.engine;
     rmt_session *found = NULL;
     RMT_TRY(rmt_session_lock(session, RMT_TO_READ, &found, err));
@@ -118,6 +134,7 @@ ramet_status ramet_session_load(ramet_engine *engine, const char *path, uint32_t
     *out = (ramet_session){0};
     RMT_REQUIRE(engine, err);
     RMT_REQUIRE(path, err);
+    RMT_TRY(check_flags(flags, err));
     rmt_session contents;
     RMT_TRY(rmt_session_contents(engine, options, &contents, err));
     rmt_file file;

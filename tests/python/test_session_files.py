@@ -75,6 +75,16 @@ def test_a_save_that_fails_leaves_the_old_file_and_no_other(tiny_model, build, t
     assert list(tmp_path.iterdir()) == [file]
 
 
+@pytest.mark.slow
+def test_messages_that_could_not_be_loaded_again_do_not_replace_a_file(tiny_model, tmp_path):
+    with ramet.Engine(tiny_model) as engine, engine.session() as session:
+        session.save(tmp_path / "s")
+        session.chat([{"role": "user", "content": "Hi", "unprinted": [[]] * (300_000 - 3)}], max_tokens=1)
+        with pytest.raises(ramet.Error, match="messages could not be loaded again: 300001 JSON objects"):
+            session.save(tmp_path / "s")
+        assert engine.load_session(tmp_path / "s").messages == []
+
+
 def test_saving_follows_a_link_and_replaces_no_special_file(tiny_model, tmp_path):
     (tmp_path / "target").write_text("old")
     (tmp_path / "link").symlink_to("target")

@@ -120,19 +120,21 @@ TEST(any_cut_or_flipped_byte_is_an_error_that_names_the_file) {
         expect_refused(engine, bytes.items, bytes.count);
         bytes.items[at] ^= 0x10;
     }
+    expect_refused(engine, bytes.items, bytes.count + 1);
     assert_int_equal(engine->cache.live + engine->sessions.count, 0);
     rmt_free(bytes.items);
     close_engine(engine);
 }
 
-TEST(a_section_from_a_later_release_is_skipped) {
+/* Writes the tokens of a saved session after another section. */
+static void save_with_section(const char *name, const char *tag) {
     save_text("whole", 5, 5, 0);
     rmt_file file;
-    rmt_section sections[] = {{"future  ", (const uint8_t *)"12345", 5}, {"tokens  ", NULL, 0}};
+    rmt_section sections[] = {{tag, (const uint8_t *)"12345", 5}, {"tokens  ", NULL, 0}};
     CHECK_OK(rmt_file_map(scratch_file("whole"), &file, &err));
-    CHECK_OK(rmt_sections_read(&file, sections, 2, &err));
+    CHECK_OK(rmt_sections_read(&file, &sections[1], 1, &err));
     rmt_section_writer writer;
-    CHECK_OK(rmt_sections_create(&writer, scratch_file("later"), &err));
+    CHECK_OK(rmt_sections_create(&writer, scratch_file(name), &err));
     for (size_t i = 0; i < 2; i++) {
         rmt_section_begin(&writer, sections[i].tag, sections[i].size);
         rmt_section_put(&writer, sections[i].data, sections[i].size);
@@ -140,7 +142,21 @@ TEST(a_section_from_a_later_release_is_skipped) {
     }
     CHECK_OK(rmt_sections_finish(&writer, &err));
     rmt_file_close(&file);
+}
+
+TEST(a_section_from_a_later_release_is_skipped) {
+    save_with_section("later", "future  ");
     assert_int_equal(cost_of_loading(8, "later", 0, 5), 5);
+}
+
+TEST(a_section_that_is_there_twice_and_an_unknown_flag_are_refused) {
+    save_with_section("twice", "tokens  ");
+    ramet_engine *engine = open_engine_of_pages(8);
+    ramet_session s = load(engine, "whole", 0), other;
+    CHECK_FAILS(ramet_session_load(engine, scratch_file("twice"), 0, NULL, &other, &err), RAMET_ERR_FORMAT, "twice");
+    CHECK_FAILS(ramet_session_load(engine, scratch_file("whole"), 2, NULL, &other, &err), RAMET_ERR_ARGUMENT, "0x2");
+    CHECK_FAILS(ramet_session_save(s, scratch_file("whole"), 2, &err), RAMET_ERR_ARGUMENT, "0x2");
+    close_engine(engine);
 }
 
 int run_file_tests(void) {
@@ -151,6 +167,7 @@ int run_file_tests(void) {
         cmocka_unit_test(messages_metadata_and_checkpoints_outlive_a_save),
         cmocka_unit_test(any_cut_or_flipped_byte_is_an_error_that_names_the_file),
         cmocka_unit_test(a_section_from_a_later_release_is_skipped),
+        cmocka_unit_test(a_section_that_is_there_twice_and_an_unknown_flag_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
