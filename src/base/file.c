@@ -52,16 +52,6 @@ bool rmt_place_choose(const rmt_place *places, size_t count, char **path) {
     return false;
 }
 
-bool rmt_path_stays_inside(const char *name) {
-    if (*name == '/' || !*name) return false;
-    for (const char *part = name; *part; part += strspn(part, "/")) {
-        size_t size = strcspn(part, "/");
-        if (size == 2 && part[0] == '.' && part[1] == '.') return false;
-        part += size;
-    }
-    return true;
-}
-
 void rmt_path_sync(const char *path) {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0) return;
@@ -120,7 +110,7 @@ ramet_status rmt_file_map_descriptor(int descriptor, const char *path, rmt_file 
 
 ramet_status rmt_file_map(const char *path, rmt_file *file, ramet_error *err) {
     *file = (rmt_file){0};
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* A named pipe must not make us wait. */
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK); /* A pipe must not make us wait. */
     if (descriptor < 0) return rmt_fail_errno(err, path, errno);
     ramet_status status = rmt_file_map_descriptor(descriptor, path, file, err);
     close(descriptor);

@@ -27,9 +27,6 @@ typedef struct {
 /* The first place whose variable is set and not empty, or false. *path is then to free, or NULL without memory. */
 bool rmt_place_choose(const rmt_place *places, size_t count, char **path);
 
-/* Whether a name that an untrusted file gave stays inside the folder that it is joined to. */
-bool rmt_path_stays_inside(const char *name);
-
 /* Waits until a file or folder is on the disk, where its file system can tell. */
 void rmt_path_sync(const char *path);
 

@@ -1,13 +1,32 @@
 #include "base/json.h"
 
-#include "base/file.h"
+#include "base/inside.h"
 
 #include <math.h>
 
-ramet_status rmt_json_parse(const char *text, size_t size, json_object **out, ramet_error *err) {
-    *out = NULL;
+static ramet_status check_extent(const char *text, size_t size, ramet_error *err) {
     if (size > RMT_JSON_MAX_BYTES)
         return rmt_fail(err, RAMET_ERR_LIMIT, "%zu bytes of JSON; the limit is %d", size, RMT_JSON_MAX_BYTES);
+    size_t containers = 0, values = 1;
+    char quote = 0;
+    for (size_t at = 0; at < size; at++) {
+        if (quote && text[at] == quote) quote = 0;
+        else if (quote) at += text[at] == '\\';
+        else if (text[at] == '"' || text[at] == '\'') quote = text[at]; /* Even strict json-c takes 'key'. */
+        else if (text[at] == ',') values++;
+        else containers += text[at] == '{' || text[at] == '[';
+    }
+    if (containers > RMT_JSON_MAX_CONTAINERS)
+        return rmt_fail(err, RAMET_ERR_LIMIT, "%zu JSON objects and arrays; the limit is %d", containers,
+                        RMT_JSON_MAX_CONTAINERS);
+    if (values > RMT_JSON_MAX_VALUES)
+        return rmt_fail(err, RAMET_ERR_LIMIT, "%zu JSON values; the limit is %d", values, RMT_JSON_MAX_VALUES);
+    return RAMET_OK;
+}
+
+ramet_status rmt_json_parse(const char *text, size_t size, json_object **out, ramet_error *err) {
+    *out = NULL;
+    RMT_TRY(check_extent(text, size, err));
     json_tokener *parser = json_tokener_new_ex(RMT_JSON_MAX_DEPTH);
     if (!parser) return rmt_fail_memory(err);
     json_tokener_set_flags(parser, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
@@ -17,6 +36,8 @@ ramet_status rmt_json_parse(const char *text, size_t size, json_object **out, ra
     enum json_tokener_error fault = json_tokener_get_error(parser);
     json_tokener_free(parser);
     if (fault == json_tokener_success && end < size) fault = json_tokener_error_parse_unexpected; /* A NUL. */
+    if (fault == json_tokener_error_depth)
+        return rmt_fail(err, RAMET_ERR_LIMIT, "JSON nested more than %d deep", RMT_JSON_MAX_DEPTH);
     if (fault != json_tokener_success) {
         json_object_put(value);
         return rmt_fail(err, RAMET_ERR_FORMAT, "invalid JSON at byte %zu: %s", end, json_tokener_error_desc(fault));
@@ -25,27 +46,32 @@ ramet_status rmt_json_parse(const char *text, size_t size, json_object **out, ra
     return RAMET_OK;
 }
 
-ramet_status rmt_json_load(const char *folder, const char *name, bool required, json_object **out, ramet_error *err) {
+static ramet_status load(const char *folder, const char *name, bool required, json_type type, json_object **out,
+                         ramet_error *err) {
     *out = NULL;
-    char *path = rmt_path_join(folder, name);
-    if (!path) return rmt_fail_memory(err);
-    rmt_file file = {0};
-    ramet_status status = RAMET_OK;
-    if (required || rmt_path_kind_of(path) != RMT_PATH_MISSING) status = rmt_file_map(path, &file, err);
-    if (file.data) {
-        size_t size = 0;
-        const char *text = rmt_file_text(&file, &size);
-        status = rmt_json_parse(text, size, out, err);
-        if (status == RAMET_OK && !json_object_is_type(*out, json_type_object)) {
-            json_object_put(*out);
-            *out = NULL;
-            status = rmt_fail(err, RAMET_ERR_FORMAT, "not a JSON object");
-        }
-        status = rmt_within(err, status, "%s", path);
+    rmt_file file;
+    RMT_TRY(rmt_file_map_inside(folder, name, required, &file, err));
+    if (!file.data) return RAMET_OK;
+    size_t size = 0;
+    const char *text = rmt_file_text(&file, &size);
+    ramet_status status = rmt_json_parse(text, size, out, err);
+    if (status == RAMET_OK && !json_object_is_type(*out, type)) {
+        json_object_put(*out);
+        *out = NULL;
+        status = rmt_fail(err, RAMET_ERR_FORMAT, "not a JSON %s", json_type_to_name(type));
     }
+    status = rmt_within(err, status, "%s", file.path);
     rmt_file_close(&file);
-    rmt_free(path);
     return status;
+}
+
+ramet_status rmt_json_load(const char *folder, const char *name, bool required, json_object **out, ramet_error *err) {
+    return load(folder, name, required, json_type_object, out, err);
+}
+
+ramet_status rmt_json_load_array(const char *folder, const char *name, bool required, json_object **out,
+                                 ramet_error *err) {
+    return load(folder, name, required, json_type_array, out, err);
 }
 
 json_object *rmt_json_get(const json_object *object, const char *key) {

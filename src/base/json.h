@@ -7,13 +7,22 @@
 #include <json-c/json.h>
 #include <stdbool.h>
 
-enum { RMT_JSON_MAX_BYTES = 64 << 20, RMT_JSON_MAX_DEPTH = 64 };
+/* json-c spends some 800 bytes on "{}", so the size of a text does not bound the memory that it takes. */
+enum {
+    RMT_JSON_MAX_BYTES = 64 << 20,
+    RMT_JSON_MAX_DEPTH = 64,
+    RMT_JSON_MAX_CONTAINERS = 300000,
+    RMT_JSON_MAX_VALUES = 3000000
+};
 
 /* Parses one whole value, strictly. Give *out to json_object_put; the JSON null is NULL. */
 ramet_status rmt_json_parse(const char *text, size_t size, json_object **out, ramet_error *err);
 
-/* Reads a file that holds a JSON object. If it is not `required`, a missing file gives RAMET_OK and NULL. */
+/* Read a file of a folder that is not trusted, as rmt_file_map_inside finds it. The first wants an object in it, and
+ * the second an array. If it is not `required`, a missing file gives RAMET_OK and NULL. */
 ramet_status rmt_json_load(const char *folder, const char *name, bool required, json_object **out, ramet_error *err);
+ramet_status rmt_json_load_array(const char *folder, const char *name, bool required, json_object **out,
+                                 ramet_error *err);
 
 /* An object's member. NULL if it is absent or null, or if `object` is no object; so calls can be chained. */
 json_object *rmt_json_get(const json_object *object, const char *key);

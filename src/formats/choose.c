@@ -143,9 +143,11 @@ const char *ramet_choice_name(const char *const *files, size_t count, size_t ind
     if (!files || !size || index >= count || !consider(files[index], &file) || file.format == RMT_FORMAT_SAFETENSORS)
         return NULL;
     const char *marks = file.format == RMT_FORMAT_ONNX ? "/-._" : "/-.";
-    for (size_t start = file.stem, best = 0; start--;) {
+    enum { MOST_WORDS = 8 }; /* Each costs a look at all the files. */
+    for (size_t start = file.stem, best = 0, words = 0; words < MOST_WORDS && start--;) {
         *size = file.stem - start;
         if (start && !strchr(marks, file.path[start - 1])) continue;
+        words++;
         if (find_best(&(listing){files, count, false}, (given_name){file.path + start, *size}, &best) == 1 &&
             best == index)
             return file.path + start;

@@ -3,19 +3,18 @@
  *
  *     CACHE/models--OWNER--NAME/refs/REVISION       holds a commit id
  *     CACHE/models--OWNER--NAME/snapshots/COMMIT/   holds links to the files */
+#include "base/inside.h"
 #include "formats/readers.h"
 #include "ramet/model.h"
 
 #include <string.h>
 
-enum { COMMIT_SIZE = 40 };
+enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64 }; /* A commit id has either. */
 
 ramet_status ramet_cache_folder(char **path, ramet_error *err) {
     static const rmt_place places[] = {
-        {"HF_HUB_CACHE", ""},
-        {"HF_HOME", "/hub"},
-        {"XDG_CACHE_HOME", "/huggingface/hub"},
-        {"HOME", "/.cache/huggingface/hub"},
+        {"HF_HUB_CACHE", ""}, {"HUGGINGFACE_HUB_CACHE", ""}, /* Its older name. */
+        {"HF_HOME", "/hub"},  {"XDG_CACHE_HOME", "/huggingface/hub"}, {"HOME", "/.cache/huggingface/hub"},
     };
     RMT_REQUIRE(path, err);
     if (rmt_place_choose(places, RMT_COUNT(places), path)) return *path ? RAMET_OK : rmt_fail_memory(err);
@@ -25,12 +24,14 @@ ramet_status ramet_cache_folder(char **path, ramet_error *err) {
 static bool is_commit(const char *text, size_t size) {
     for (size_t i = 0; i < size; i++)
         if (!text[i] || !strchr("0123456789abcdef", text[i])) return false;
-    return size == COMMIT_SIZE;
+    return size == SHA1_DIGITS || size == SHA256_DIGITS;
 }
 
-/* The size of the owner's or the repository's name that starts `text`; 0 if none does. */
+/* The size of the owner's or the repository's name that starts `text`; 0 if none does. In the cache, "--" parts
+ * the two. */
 static size_t word_size(const char *text) {
-    return *text == '.' ? 0 : strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-");
+    size_t size = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-");
+    return *text == '.' || memmem(text, size, "--", 2) ? 0 : size;
 }
 
 typedef struct {
@@ -44,13 +45,13 @@ static bool parse_name(const char *model, hub_name *out) {
     const char *name = model + owner_size + 1, *rest = name + word_size(name);
     if (rest == name || (*rest && *rest != '@')) return false;
     *out = (hub_name){(int)owner_size, (int)(rest - name), model, name, *rest ? rest + 1 : "main"};
-    return rmt_path_stays_inside(out->revision);
+    return rmt_name_stays_inside(out->revision);
 }
 
-static ramet_status resolve_revision(const char *repository, const char *revision, char commit[COMMIT_SIZE],
+static ramet_status resolve_revision(const char *repository, const char *revision, char commit[SHA256_DIGITS + 1],
                                      ramet_error *err) {
     if (is_commit(revision, strlen(revision))) {
-        memcpy(commit, revision, COMMIT_SIZE);
+        memcpy(commit, revision, strlen(revision) + 1);
         return RAMET_OK;
     }
     char *path = rmt_format("%s/refs/%s", repository, revision);
@@ -62,7 +63,7 @@ static ramet_status resolve_revision(const char *repository, const char *revisio
     size_t size = 0;
     const char *text = rmt_file_text(&file, &size);
     while (size && (text[size - 1] == '\n' || text[size - 1] == '\r')) size--;
-    if (is_commit(text, size)) memcpy(commit, text, COMMIT_SIZE);
+    if (is_commit(text, size)) memcpy(commit, text, size);
     else status = rmt_fail(err, RAMET_ERR_FORMAT, "%s: holds no commit id; 'ramet pull' writes it again", file.path);
     rmt_file_close(&file);
     return status;
@@ -72,7 +73,7 @@ static ramet_status find_snapshot(const char *cache, const hub_name *name, char 
     char *repository =
         rmt_format("%s/models--%.*s--%.*s", cache, name->owner_size, name->owner, name->name_size, name->name);
     if (!repository) return rmt_fail_memory(err);
-    char commit[COMMIT_SIZE + 1] = "", *snapshot = NULL;
+    char commit[SHA256_DIGITS + 1] = "", *snapshot = NULL;
     ramet_status status = resolve_revision(repository, name->revision, commit, err);
     if (status == RAMET_OK && !(snapshot = rmt_format("%s/snapshots/%s", repository, commit)))
         status = rmt_fail_memory(err);

@@ -1,4 +1,5 @@
 /* Opening and closing a package, and the files that it keeps mapped. */
+#include "base/inside.h"
 #include "formats/readers.h"
 #include "ramet/model.h"
 
@@ -67,6 +68,7 @@ void rmt_package_close(rmt_package *package) {
     for (size_t i = 0; i < package->files.count; i++) rmt_file_close(&package->files.items[i]);
     rmt_free(package->files.items);
     rmt_free(package->end_tokens.items);
+    json_object_put(package->file_indices);
     json_object_put(package->config);
     json_object_put(package->genai_config);
     rmt_free(package->config_path);
@@ -80,27 +82,52 @@ const char *rmt_package_file_name(const rmt_package *package) {
     return slash ? slash + 1 : package->path;
 }
 
-static ramet_status map_once(rmt_package *package, const char *path, rmt_file *file, ramet_error *err) {
-    for (size_t i = package->files.count; i--;) {
-        *file = package->files.items[i];
-        if (strcmp(file->path, path) == 0) return RAMET_OK;
+char *rmt_package_path_beside(const rmt_package *package, const char *name) {
+    return rmt_format("%.*s%s", (int)(rmt_package_file_name(package) - package->path), package->path, name);
+}
+
+/* The package's own file is one that the user named, or that was checked when it was found. */
+static ramet_status map_beside(const rmt_package *package, const char *name, rmt_file *file, ramet_error *err) {
+    if (!rmt_name_stays_inside(name))
+        return rmt_fail(err, RAMET_ERR_FORMAT, "the file '%.200s' is outside the model's folder", name);
+    char *path = rmt_package_path_beside(package, name);
+    if (!path) return rmt_fail_memory(err);
+    bool is_own = strcmp(path, package->path) == 0;
+    ramet_status status = is_own ? RAMET_OK : rmt_path_check_inside(package->folder, path, err);
+    if (status == RAMET_OK) status = rmt_file_map(path, file, err);
+    rmt_free(path);
+    return status;
+}
+
+/* Takes the file, for which there is room. One that has several names is kept once, and so its size counts once. */
+static size_t keep_file(rmt_package *package, rmt_file *file) {
+    for (size_t i = 0; i < package->files.count; i++) {
+        const rmt_file_stamp *kept = &package->files.items[i].stamp;
+        if (kept->device != file->stamp.device || kept->inode != file->stamp.inode) continue;
+        rmt_file_close(file);
+        return i;
     }
-    if (package->files.count == RMT_MAX_FILES)
-        return rmt_fail(err, RAMET_ERR_LIMIT, "%s: the model has more than %d files", path, RMT_MAX_FILES);
+    package->files.items[package->files.count] = *file;
+    return package->files.count++;
+}
+
+static ramet_status add_file(rmt_package *package, const char *name, ramet_error *err) {
+    if (!package->file_indices && !(package->file_indices = json_object_new_object())) return rmt_fail_memory(err);
+    if (json_object_object_length(package->file_indices) == RMT_MAX_FILES)
+        return rmt_fail(err, RAMET_ERR_LIMIT, "%.200s: the model has more than %d files", name, RMT_MAX_FILES);
     if (!rmt_vector_reserve(&package->files, package->files.count + 1)) return rmt_fail_memory(err);
-    RMT_TRY(rmt_file_map(path, file, err));
-    package->files.items[package->files.count++] = *file;
-    return RAMET_OK;
+    rmt_file file;
+    RMT_TRY(map_beside(package, name, &file, err));
+    json_object *index = json_object_new_uint64(keep_file(package, &file));
+    if (index && json_object_object_add(package->file_indices, name, index) == 0) return RAMET_OK;
+    json_object_put(index);
+    return rmt_fail_memory(err);
 }
 
 ramet_status rmt_package_map(rmt_package *package, const char *name, rmt_file *file, ramet_error *err) {
-    if (!rmt_path_stays_inside(name))
-        return rmt_fail(err, RAMET_ERR_FORMAT, "the file '%.200s' is outside the model's folder", name);
-    char *path = rmt_format("%.*s%s", (int)(rmt_package_file_name(package) - package->path), package->path, name);
-    if (!path) return rmt_fail_memory(err);
-    ramet_status status = map_once(package, path, file, err);
-    rmt_free(path);
-    return status;
+    if (!rmt_json_get(package->file_indices, name)) RMT_TRY(add_file(package, name, err));
+    *file = package->files.items[json_object_get_uint64(rmt_json_get(package->file_indices, name))];
+    return RAMET_OK;
 }
 
 ramet_status rmt_package_read_graph(rmt_package *package, rmt_graph *graph) {

@@ -28,6 +28,7 @@ typedef struct {
     RMT_VECTOR(ramet_token) end_tokens;
 
     RMT_VECTOR(rmt_file) files; /* Mapped. The constants of the graph point into them. */
+    json_object *file_indices;  /* Of those, by name. NULL while there are none. */
 } rmt_package;
 
 /* package->text for a model's file or folder, which need have no weights. Free *text. */

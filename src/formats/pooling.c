@@ -1,5 +1,7 @@
 #include "formats/pooling.h"
 
+#include "base/inside.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -69,7 +71,7 @@ static ramet_status read_mode(rmt_package *package, rmt_pooling *pooling, const 
 }
 
 static ramet_status read_pooling(rmt_package *package, rmt_pooling *pooling, const char *folder, ramet_error *err) {
-    if (!rmt_path_stays_inside(folder))
+    if (!rmt_name_stays_inside(folder))
         return rmt_fail(err, RAMET_ERR_FORMAT, "%s/modules.json: '%.100s' is outside the model's folder",
                         package->folder, folder);
     char *name = rmt_path_join(folder, "config.json");
@@ -82,7 +84,7 @@ static ramet_status read_pooling(rmt_package *package, rmt_pooling *pooling, con
 static ramet_status read_modules(rmt_package *package, rmt_pooling *pooling, const json_object *list,
                                  ramet_error *err) {
     static const char *const expected[] = {".Transformer", ".Pooling", ".Normalize"};
-    size_t count = json_object_is_type(list, json_type_array) ? json_object_array_length(list) : 0;
+    size_t count = json_object_array_length(list);
     for (size_t i = 0; i < count; i++) {
         const char *type = rmt_json_text(json_object_array_get_idx(list, i), "type");
         if (!type || i >= RMT_COUNT(expected) || !rmt_path_ends_with(type, expected[i]))
@@ -95,21 +97,6 @@ static ramet_status read_modules(rmt_package *package, rmt_pooling *pooling, con
                         package->folder);
     pooling->normalizes = count == RMT_COUNT(expected);
     return read_pooling(package, pooling, folder, err);
-}
-
-static ramet_status read_module_list(rmt_package *package, rmt_pooling *pooling, const char *path, ramet_error *err) {
-    if (rmt_path_kind_of(path) == RMT_PATH_MISSING) return RAMET_OK;
-    rmt_file file;
-    RMT_TRY(rmt_file_map(path, &file, err));
-    size_t size = 0;
-    const char *text = rmt_file_text(&file, &size);
-    json_object *list = NULL;
-    ramet_status status = rmt_json_parse(text, size, &list, err);
-    rmt_file_close(&file);
-    RMT_TRY(rmt_within(err, status, "%s", path));
-    status = read_modules(package, pooling, list, err);
-    json_object_put(list);
-    return status;
 }
 
 /* A tokenizer without a limit has 1e30 here. */
@@ -129,9 +116,10 @@ static ramet_status read_text_settings(rmt_package *package, rmt_pooling *poolin
 }
 
 ramet_status rmt_pooling_read(rmt_package *package, rmt_pooling *pooling, ramet_error *err) {
-    char *path = rmt_path_join(package->folder, "modules.json");
-    ramet_status status = path ? read_module_list(package, pooling, path, err) : rmt_fail_memory(err);
-    rmt_free(path);
+    json_object *modules = NULL;
+    RMT_TRY(rmt_json_load_array(package->folder, "modules.json", false, &modules, err));
+    ramet_status status = modules ? read_modules(package, pooling, modules, err) : RAMET_OK;
+    json_object_put(modules);
     RMT_TRY(status);
     RMT_TRY(read_config(package, pooling, "tokenizer_config.json", false, read_tokenizer_limit, err));
     RMT_TRY(read_config(package, pooling, "sentence_bert_config.json", false, read_text_settings, err));

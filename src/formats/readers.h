@@ -23,8 +23,9 @@ ramet_status rmt_format_of(const char *path, rmt_format_kind *format, ramet_erro
  * untrusted file. *file is borrowed until the package is closed. */
 ramet_status rmt_package_map(rmt_package *package, const char *name, rmt_file *file, ramet_error *err);
 
-/* The last part of the package's path. */
+/* The last part of the package's path; and that path with another last part, to free, or NULL without memory. */
 const char *rmt_package_file_name(const rmt_package *package);
+char *rmt_package_path_beside(const rmt_package *package, const char *name);
 
 /* rmt_package_read_graph, for each format. */
 ramet_status rmt_read_checkpoint(rmt_package *package, rmt_graph *graph);

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAX_RANK = 8, MAX_HEADER_BYTES = 32 << 20 /* Over all shards. */ };
+enum { MAX_RANK = 8, MAX_HEADER_BYTES = 64 << 20 /* Over all shards. */ };
 
 typedef struct rmt_safetensor {
     const char *name, *dtype, *path;
@@ -38,8 +38,12 @@ static ramet_status add_tensor(rmt_safetensors *checkpoint, const rmt_file *file
                                const json_object *entry, ramet_error *err) {
     tensor added = {.path = file->path};
     const char *dtype = rmt_json_text(entry, "dtype");
+    json_object *shape = rmt_json_get(entry, "shape");
+    if (json_object_is_type(shape, json_type_array) && json_object_array_length(shape) > MAX_RANK)
+        return rmt_fail(err, RAMET_ERR_LIMIT, "tensor '%.200s' has %zu axes; the limit is %d", name,
+                        json_object_array_length(shape), MAX_RANK);
     size_t range[2], ends = 0;
-    if (!dtype || !read_counts(rmt_json_get(entry, "shape"), MAX_RANK, added.shape, &added.rank) ||
+    if (!dtype || !read_counts(shape, MAX_RANK, added.shape, &added.rank) ||
         !read_counts(rmt_json_get(entry, "data_offsets"), 2, range, &ends) || ends != 2 || range[0] > range[1])
         return rmt_fail(err, RAMET_ERR_FORMAT, "tensor '%.200s' has no valid dtype, shape and offsets", name);
     if (range[1] > file->size - start)

@@ -1,4 +1,5 @@
 /* Finding the model in a folder on disk. */
+#include "base/inside.h"
 #include "formats/readers.h"
 #include "ramet/choice.h"
 
@@ -13,12 +14,14 @@ typedef struct {
     RMT_VECTOR(const char *) paths; /* Of files and folders, relative to the root. */
 } search;
 
-/* `below` is "" for the root. Anything else that cannot be listed, such as a file, has no entries. */
+/* `below` is "" for the root. Anything else that cannot be listed, such as a file or a link out, has no entries. */
 static ramet_status add_entries(search *s, const char *below, ramet_error *err) {
     char *folder = rmt_path_join(s->root, below);
+    if (!folder) return rmt_fail_memory(err);
     const char **names = NULL;
     size_t count = 0;
-    ramet_status status = folder ? rmt_folder_list(folder, "", &s->arena, &names, &count, err) : rmt_fail_memory(err);
+    ramet_status status = *below ? rmt_path_check_inside(s->root, folder, err) : RAMET_OK;
+    if (status == RAMET_OK) status = rmt_folder_list(folder, "", &s->arena, &names, &count, err);
     rmt_free(folder);
     if (status != RAMET_OK) return *below && status != RAMET_ERR_MEMORY ? RAMET_OK : status;
     if (s->paths.count + count > MOST_ENTRIES)
@@ -46,7 +49,7 @@ static ramet_status named_decoder(const char *folder, char **path, ramet_error *
     RMT_TRY(rmt_json_load(folder, "genai_config.json", false, &config, err));
     const char *named = rmt_json_text(rmt_json_get(rmt_json_get(config, "model"), "decoder"), "filename");
     ramet_status status = RAMET_OK;
-    if (named && !rmt_path_stays_inside(named))
+    if (named && !rmt_name_stays_inside(named))
         status = rmt_fail(err, RAMET_ERR_FORMAT,
                           "%s/genai_config.json: the file '%.200s' is outside the model's folder", folder, named);
     else if (named && !(*path = rmt_path_join(folder, named))) status = rmt_fail_memory(err);
@@ -73,6 +76,8 @@ ramet_status rmt_search_folder(const char *folder, const char *name, rmt_format_
     search s = {.root = folder};
     *path = NULL;
     ramet_status status = find(&s, name, prefer, path, err);
+    if (status == RAMET_OK) status = rmt_path_check_inside(folder, *path, err);
+    if (status != RAMET_OK) rmt_free(*path), *path = NULL;
     rmt_free(s.paths.items);
     rmt_arena_free(&s.arena);
     return status;

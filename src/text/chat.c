@@ -1,6 +1,7 @@
 /* The public tokenizer: a vocabulary joined to a chat template. */
 #include "text/chat.h"
 
+#include "base/inside.h"
 #include "formats/package.h"
 #include "ramet/model.h"
 #include "text/open_turn.h"
@@ -12,7 +13,8 @@ struct ramet_tokenizer {
 
 static ramet_status load_folder(const char *folder, ramet_tokenizer *tokenizer, ramet_error *err) {
     char *path = rmt_path_join(folder, "tokenizer.json");
-    ramet_status status = path ? rmt_tokenizer_load(path, &tokenizer->vocabulary, err) : rmt_fail_memory(err);
+    ramet_status status = path ? rmt_path_check_inside(folder, path, err) : rmt_fail_memory(err);
+    if (status == RAMET_OK) status = rmt_tokenizer_load(path, &tokenizer->vocabulary, err);
     rmt_free(path);
     return status == RAMET_OK ? rmt_template_load(folder, &tokenizer->template, err) : status;
 }

@@ -2,7 +2,7 @@
  * add_bos_token and add_eos_token are not read: it ignores them wherever there is a tokenizer.json. */
 #include "text/template.h"
 
-#include "base/file.h"
+#include "base/inside.h"
 #include "text/utf8.h"
 
 static bool add_special_tokens(json_object *tokens, json_object *config, const char *suffix) {
@@ -49,19 +49,17 @@ static void compile(rmt_template_variant *variant, const char *file, const char 
     variant->status = rmt_within(&variant->error, variant->status, "the chat template in %s", file);
 }
 
-static void read_file(rmt_template_variant *variant, const char *folder, const char *name) {
-    char *path = rmt_path_join(folder, name);
-    rmt_file file = {0};
-    if (!path) variant->status = rmt_fail_memory(&variant->error);
-    else if (rmt_path_kind_of(path) != RMT_PATH_MISSING) variant->status = rmt_file_map(path, &file, &variant->error);
-    if (file.data) {
-        size_t size = 0;
-        const char *source = rmt_file_text(&file, &size);
-        if (size) compile(variant, name, source, size);
-        else variant->status = rmt_fail(&variant->error, RAMET_ERR_FORMAT, "%s is empty", path);
-    }
+/* A file that cannot be read fails the model. Left for later, it would pass for the lack of a template. */
+static ramet_status read_file(rmt_template_variant *variant, const char *folder, const char *name, ramet_error *err) {
+    rmt_file file;
+    RMT_TRY(rmt_file_map_inside(folder, name, false, &file, err));
+    if (!file.data) return RAMET_OK;
+    size_t size = 0;
+    const char *source = rmt_file_text(&file, &size);
+    if (size) compile(variant, name, source, size);
+    else variant->status = rmt_fail(&variant->error, RAMET_ERR_FORMAT, "%s is empty", file.path);
     rmt_file_close(&file);
-    rmt_free(path);
+    return RAMET_OK;
 }
 
 static void read_string(rmt_template_variant *variant, json_object *source, const char *file) {
@@ -89,16 +87,17 @@ static void read_config(rmt_template *template, json_object *config, const char 
                                           "no chat template in %s is named \"default\"", file);
 }
 
-static void read_templates(rmt_template *template, const char *folder, json_object *config) {
+static ramet_status read_templates(rmt_template *template, const char *folder, json_object *config, ramet_error *err) {
     rmt_template_variant *usual = &template->usual;
-    read_file(usual, folder, "chat_template.jinja");
-    read_file(&template->for_tools, folder, "additional_chat_templates/tool_use.jinja");
+    RMT_TRY(read_file(usual, folder, "chat_template.jinja", err));
+    RMT_TRY(read_file(&template->for_tools, folder, "additional_chat_templates/tool_use.jinja", err));
     if (!rmt_template_exists(usual)) read_config(template, config, "tokenizer_config.json");
-    if (rmt_template_exists(usual)) return;
+    if (rmt_template_exists(usual)) return RAMET_OK;
     json_object *legacy = NULL;
-    usual->status = rmt_json_load(folder, "chat_template.json", false, &legacy, &usual->error);
+    RMT_TRY(rmt_json_load(folder, "chat_template.json", false, &legacy, err));
     read_config(template, legacy, "chat_template.json");
     json_object_put(legacy);
+    return RAMET_OK;
 }
 
 static ramet_status finish(rmt_template *template, ramet_error *err) {
@@ -115,7 +114,7 @@ ramet_status rmt_template_load(const char *folder, rmt_template *template, ramet
     json_object *config = NULL;
     RMT_TRY(rmt_json_load(folder, "tokenizer_config.json", false, &config, err));
     ramet_status status = read_special_tokens(folder, config, &template->special_tokens, err);
-    if (status == RAMET_OK) read_templates(template, folder, config);
+    if (status == RAMET_OK) status = read_templates(template, folder, config, err);
     json_object_put(config);
     return status == RAMET_OK ? finish(template, err) : status;
 }

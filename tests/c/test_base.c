@@ -1,4 +1,4 @@
-#include "base/file.h"
+#include "base/inside.h"
 #include "base/json.h"
 #include "support/faults.h"
 #include "support/test.h"
@@ -46,8 +46,8 @@ TEST(bytes_survive_a_failed_append) {
 TEST(a_name_cannot_climb_out_of_its_folder) {
     static const char *const inside[] = {"a", "a/b", "..a", "a../b", "./a"};
     static const char *const outside[] = {"", "/a", "..", "../a", "a/../../b", "a//.."};
-    for (size_t i = 0; i < RMT_COUNT(inside); i++) CHECK(rmt_path_stays_inside(inside[i]), "%s", inside[i]);
-    for (size_t i = 0; i < RMT_COUNT(outside); i++) CHECK(!rmt_path_stays_inside(outside[i]), "%s", outside[i]);
+    for (size_t i = 0; i < RMT_COUNT(inside); i++) CHECK(rmt_name_stays_inside(inside[i]), "%s", inside[i]);
+    for (size_t i = 0; i < RMT_COUNT(outside); i++) CHECK(!rmt_name_stays_inside(outside[i]), "%s", outside[i]);
 }
 
 TEST(json_must_be_one_whole_value) {
@@ -63,6 +63,26 @@ TEST(json_must_be_one_whole_value) {
     CHECK_FAILS(rmt_json_parse("", 0, &value, &err), RAMET_ERR_FORMAT, "invalid JSON");
 }
 
+/* "[ITEM,ITEM,...]" */
+static ramet_status parse_list(const char *item, size_t count) {
+    rmt_bytes text = {0};
+    for (size_t i = 0; i < count; i++)
+        assert_true(rmt_bytes_append(&text, i ? "," : "[", 1) && rmt_bytes_append(&text, item, strlen(item)));
+    assert_true(rmt_bytes_append(&text, "]", 1));
+    json_object *value = NULL;
+    ramet_status status = rmt_json_parse(text.items, text.count, &value, &err);
+    json_object_put(value);
+    rmt_free(text.items);
+    return status;
+}
+
+TEST(json_is_counted_before_it_takes_memory) {
+    CHECK_FAILS(parse_list("{}", RMT_JSON_MAX_CONTAINERS), RAMET_ERR_LIMIT, "300001 JSON objects and arrays");
+    CHECK_FAILS(parse_list("0", RMT_JSON_MAX_VALUES + 1), RAMET_ERR_LIMIT, "3000001 JSON values");
+    CHECK_FAILS(parse_list("{'\"':[]}", RMT_JSON_MAX_CONTAINERS / 2), RAMET_ERR_LIMIT, "300001 JSON objects");
+    CHECK_OK(parse_list("\"\\\"[[[[[[[[[[\"", RMT_JSON_MAX_CONTAINERS / 4));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_message_is_one_line_of_valid_text),
@@ -71,6 +91,7 @@ int main(void) {
         cmocka_unit_test(bytes_survive_a_failed_append),
         cmocka_unit_test(a_name_cannot_climb_out_of_its_folder),
         cmocka_unit_test(json_must_be_one_whole_value),
+        cmocka_unit_test(json_is_counted_before_it_takes_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

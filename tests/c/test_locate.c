@@ -76,8 +76,8 @@ TEST(a_name_that_is_not_cached_says_how_to_get_it) {
 }
 
 TEST(neither_a_name_nor_a_ref_leads_out_of_the_cache) {
-    static const char *const wrong[] = {
-        "", "model", "./model", "a/..", "a/b/c", "a/b@", "owner/model-1.5@../refs/main"};
+    static const char *const wrong[] = {"",      "model", "./model", "a/..",
+                                        "a/b/c", "a/b@",  "a--b/c",  "owner/model-1.5@../refs/main"};
     char *path = NULL;
     for (size_t i = 0; i < RMT_COUNT(wrong); i++)
         CHECK_FAILS(ramet_model_locate(wrong[i], &path, &err), RAMET_ERR_NOT_FOUND, "not a name");
@@ -98,6 +98,7 @@ TEST(a_failed_allocation_is_reported_as_one) {
 TEST(the_most_specific_variable_names_the_cache) {
     unsetenv("HF_HUB_CACHE");
     unsetenv("XDG_CACHE_HOME");
+    unsetenv("HUGGINGFACE_HUB_CACHE");
     unsetenv("HOME");
     setenv("HF_HOME", "", 1);
     char *path = NULL;
@@ -108,6 +109,8 @@ TEST(the_most_specific_variable_names_the_cache) {
     check_cache_folder("/x/huggingface/hub");
     setenv("HF_HOME", "~/hf", 1);
     check_cache_folder("/h/hf/hub");
+    setenv("HUGGINGFACE_HUB_CACHE", "/older", 1);
+    check_cache_folder("/older");
     setenv("HF_HUB_CACHE", "my caché", 1);
     check_cache_folder("my caché");
 }

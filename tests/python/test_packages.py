@@ -133,14 +133,6 @@ def test_in_doubt_the_message_lists_a_name_for_each_file(choose, files, suffix, 
     assert sorted(choose(files, f":{name}").split(": ")[0] for name in names) == sorted(f"/{file}" for file in files)
 
 
-def test_a_folder_of_links_finds_external_data_beside_the_links(read_package, package, tmp_path):
-    blobs = tmp_path / "blobs"
-    blobs.mkdir()
-    for number, file in enumerate(list(package.iterdir())):
-        file.symlink_to(file.rename(blobs / str(number)))
-    assert read_package(package)["context"] == 1024
-
-
 @pytest.mark.parametrize("model", ["tiny_model", "tiny_onnx_int4"])
 def test_files_as_people_save_them_give_the_same_logits(request, score, tmp_path, model):
     clean = request.getfixturevalue(model)

@@ -2,11 +2,13 @@
 #ifndef RMT_ENGINE_ADAPTERS_PEFT_H
 #define RMT_ENGINE_ADAPTERS_PEFT_H
 
+#include "engine/adapters/config.h"
 #include "formats/safetensors.h"
 #include "program/adaptation.h"
 
 typedef struct {
-    RMT_VECTOR(rmt_update) updates; /* They point into the mapped file. */
+    RMT_VECTOR(rmt_update) updates;      /* They point into the mapped file. */
+    RMT_VECTOR(rmt_peft_module) modules; /* One for each of those. */
     rmt_package package;
     rmt_safetensors tensors;
 } rmt_peft;

@@ -226,8 +226,11 @@ static bool copy_factors(writer *w, json_object *scaling, const char *key, const
     const rmt_gguf_weights *found = rmt_gguf_model_find(w->model, tensor);
     if (!found) return false;
     const rmt_stored *factors = &found->stored;
-    if (factors->bits || factors->rows != 1 || factors->depth > MOST_FACTORS)
-        REFUSE(w, RAMET_ERR_FORMAT, "tensor '%s' is not a vector of at most %d floats", tensor, MOST_FACTORS);
+    if (factors->bits || factors->rows != 1)
+        REFUSE(w, RAMET_ERR_FORMAT, "tensor '%s' is not a vector of floats", tensor);
+    if (factors->depth > MOST_FACTORS)
+        REFUSE(w, RAMET_ERR_LIMIT, "tensor '%s' has %zu factors; the limit is %d", tensor, factors->depth,
+               MOST_FACTORS);
     json_object *list = put(w, scaling, key, json_object_new_array());
     for (size_t i = 0; i < factors->depth && w->status == RAMET_OK; i++)
         put(w, list, NULL, json_object_new_double(rmt_load_float(factors->dtype, factors->data, i)));

@@ -99,7 +99,8 @@ static void take_tensor(reader *in, rmt_gguf *gguf) {
     rmt_gguf_tensor tensor = {.name = take_text(in)};
     uint32_t rank = take_32(in);
     if (rank > RMT_GGUF_MAX_RANK)
-        REFUSE(in, RAMET_ERR_FORMAT, "tensor '%.*s' has %u axes", RMT_GGUF_SHOWN(tensor.name), rank);
+        REFUSE(in, RAMET_ERR_LIMIT, "tensor '%.*s' has %u axes; the limit is %d", RMT_GGUF_SHOWN(tensor.name), rank,
+               RMT_GGUF_MAX_RANK);
     for (size_t axis = 0; axis < RMT_GGUF_MAX_RANK; axis++) tensor.shape[axis] = axis < rank ? take_64(in) : 1;
     tensor.type = take_32(in);
     tensor.offset = take_64(in);

@@ -1,4 +1,5 @@
 /* Recognising a head by its config, and what reading one takes whatever its format. */
+#include "base/inside.h"
 #include "formats/heads/reader.h"
 #include "formats/readers.h"
 
@@ -40,10 +41,12 @@ ramet_status rmt_taps_read(const rmt_package *package, rmt_taps *taps, ramet_err
 }
 
 ramet_status rmt_head_find_own(const rmt_package *model, char **path, ramet_error *err) {
-    int folder = (int)(rmt_package_file_name(model) - model->path);
-    *path = model->format == RMT_FORMAT_ONNX ? rmt_format("%.*smtp.onnx", folder, model->path)
-                                             : rmt_format("%s", model->path);
-    return *path ? RAMET_OK : rmt_fail_memory(err);
+    bool is_apart = model->format == RMT_FORMAT_ONNX;
+    *path = is_apart ? rmt_package_path_beside(model, "mtp.onnx") : rmt_format("%s", model->path);
+    if (!*path) return rmt_fail_memory(err);
+    ramet_status status = is_apart ? rmt_path_check_inside(model->folder, *path, err) : RAMET_OK;
+    if (status != RAMET_OK) rmt_free(*path), *path = NULL;
+    return rmt_within(err, status, "the draft");
 }
 
 static rmt_node *given(rmt_graph *graph, size_t start, size_t width) {

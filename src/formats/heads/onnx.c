@@ -4,31 +4,25 @@
 
 static const char TOKEN_TABLE[] = "draft_to_target.json";
 
-/* A JSON array of the model's id for each of the head's. */
-static ramet_status parse_tokens(const rmt_file *file, rmt_graph *graph, rmt_head_shape *shape) {
-    size_t size = 0, count = graph->output->type.width;
-    const char *text = rmt_file_text(file, &size);
+/* The model's id for each of the head's. */
+static ramet_status copy_tokens(const json_object *list, rmt_graph *graph, rmt_head_shape *shape) {
+    size_t count = graph->output->type.width;
     ramet_token *tokens = rmt_arena_alloc(&graph->arena, count, sizeof *tokens);
     if (!(shape->tokens = tokens)) return rmt_fail_memory(graph->err);
-    json_object *list = NULL;
-    RMT_TRY(rmt_json_parse(text, size, &list, graph->err));
-    bool is_sound = json_object_is_type(list, json_type_array) && json_object_array_length(list) == count;
+    bool is_sound = json_object_array_length(list) == count;
     for (size_t i = 0; is_sound && i < count; i++) {
         const json_object *id = json_object_array_get_idx(list, i);
         is_sound = json_object_is_type(id, json_type_int);
         tokens[i] = json_object_get_int(id);
     }
-    json_object_put(list);
     return is_sound ? RAMET_OK : rmt_fail(graph->err, RAMET_ERR_FORMAT, "it is not a list of %zu ids", count);
 }
 
 static ramet_status read_tokens(const rmt_package *package, rmt_graph *graph, rmt_head_shape *shape) {
-    char *path = rmt_path_join(package->folder, TOKEN_TABLE);
-    rmt_file file = {0};
-    ramet_status status = path ? rmt_file_map(path, &file, graph->err) : rmt_fail_memory(graph->err);
-    if (status == RAMET_OK) status = parse_tokens(&file, graph, shape);
-    rmt_file_close(&file);
-    rmt_free(path);
+    json_object *list = NULL;
+    ramet_status status = rmt_json_load_array(package->folder, TOKEN_TABLE, true, &list, graph->err);
+    if (status == RAMET_OK) status = copy_tokens(list, graph, shape);
+    json_object_put(list);
     return rmt_within(graph->err, status, "a head with a vocabulary of its own needs %s", TOKEN_TABLE);
 }
 
