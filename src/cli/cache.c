@@ -1,5 +1,6 @@
 #include "cache.h"
 
+#include "environment.h"
 #include "files.h"
 #include "interrupt.h"
 #include "output.h"
@@ -61,6 +62,7 @@ static ramet_status write_whole(const char *path, const char *text, ramet_error 
 }
 
 ramet_status cache_write_listing(const cached_repository *repository, ramet_error *err) {
+    if (hub_listing_is_masked(&repository->hub)) return RAMET_OK; /* It would outlast the lack of a token. */
     SCOPED(heap) char *path = listing_path(repository);
     SCOPED(heap)
     char *text = format("{\"format_version\": %d, \"files\": %s}", LISTING_FORMAT,
@@ -84,7 +86,7 @@ static bool has_size(const char *path, const hub_file *file) {
 /* False also after Ctrl-C. */
 static bool has_content(const char *path, const hub_file *file) {
     if (!has_size(path, file)) return false;
-    const struct nettle_hash *hash = file->is_large ? &nettle_sha256 : &nettle_sha1;
+    const struct nettle_hash *hash = strlen(file->hash) == SHA256_DIGITS ? &nettle_sha256 : &nettle_sha1;
     SCOPED(heap) void *context = must(malloc(hash->context_size));
     SCOPED(heap) char *header = format("blob %" PRIu64, file->size);
     SCOPED(heap) char *label = format("checking %s", file->path);
@@ -113,7 +115,9 @@ static ramet_status lock_blob(const cached_repository *repository, const hub_fil
     TRY(make_parents(path, err));
     for (;;) {
         if ((*descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0664)) < 0) return fail_errno(err, path);
+        fchmod(*descriptor, 0664); /* Whatever the umask, others who share the cache must be able to wait for it. */
         if (flock(*descriptor, LOCK_EX | LOCK_NB) != 0) {
+            if (errno == ENOSYS) return RAMET_OK; /* Some clusters have no locks. The hash still guards the blob. */
             if (errno != EWOULDBLOCK) return fail_errno(err, path);
             output_line(stderr, "waiting for another download of %s", file->path);
             if (interrupted()) return fail_interrupted(err);
@@ -144,7 +148,8 @@ static ramet_status download_blob(cached_repository *repository, const hub_file 
     return fsync(descriptor) == 0 && rename(partial, blob) == 0 ? RAMET_OK : fail_errno(err, blob);
 }
 
-static ramet_status link_blob(const hub_file *file, const char *link, ramet_error *err) {
+/* An older blob may have links to it, unless the file system has none at all. */
+static ramet_status link_blob(const hub_file *file, const char *blob, bool is_new, const char *link, ramet_error *err) {
     SCOPED(heap) char *target = format("../../blobs/%s", file->hash);
     for (const char *slash = file->path; (slash = strchr(slash, '/')); slash++) {
         SCOPED(heap) char *nearer = target;
@@ -152,23 +157,29 @@ static ramet_status link_blob(const hub_file *file, const char *link, ramet_erro
     }
     TRY(make_parents(link, err));
     unlink(link);
-    return symlink(target, link) == 0 ? RAMET_OK : fail_errno(err, link);
+    bool moves = is_new && hub_avoids_links();
+    if (!moves && symlink(target, link) == 0) return RAMET_OK;
+    moves = moves || errno == EPERM || errno == EOPNOTSUPP;
+    return moves && rename(blob, link) == 0 ? RAMET_OK : fail_errno(err, link);
 }
 
 ramet_status cache_fetch(cached_repository *repository, const char *path, ramet_error *err) {
     hub_file file;
     TRY(hub_find(&repository->hub, path, &file, err));
     SCOPED(heap) char *link = cache_path(repository, path);
-    if (repository->recheck ? has_content(link, &file) : has_size(link, &file)) return RAMET_OK;
+    if (repository->recheck && file.hash ? has_content(link, &file) : has_size(link, &file)) return RAMET_OK;
     if (hub_is_offline())
         return fail(err, RAMET_ERR_NOT_FOUND, "%s: missing or cut, and HF_HUB_OFFLINE forbids a download", link);
+    if (!file.hash)
+        return fail(err, RAMET_ERR_IO, "%s/%s: %s: the repository is gated: check HF_TOKEN", repository->hub.owner,
+                    repository->hub.name, path);
 
     SCOPED(heap) char *blob = format("%s/blobs/%s", repository->folder, file.hash);
     SCOPED(descriptor) int lock = -1;
     TRY(lock_blob(repository, &file, &lock, err));
-    if (!has_content(blob, &file)) {
-        if (interrupted()) return fail_interrupted(err);
-        TRY(download_blob(repository, &file, blob, err));
-    }
-    return link_blob(&file, link, err);
+    bool is_new = !has_content(blob, &file);
+    if (is_new && has_content(link, &file)) return RAMET_OK; /* Whoever held the lock moved it there. */
+    if (interrupted()) return fail_interrupted(err);
+    if (is_new) TRY(download_blob(repository, &file, blob, err));
+    return link_blob(&file, blob, is_new, link, err);
 }

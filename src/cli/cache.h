@@ -1,7 +1,7 @@
 /* A repository's folder in the Hugging Face cache, in the layout and under the locks that huggingface_hub uses:
  *
  *     CACHE/models--OWNER--NAME/blobs/HASH              a file's content, checked; HASH.incomplete until then
- *                               snapshots/COMMIT/PATH   a link to its blob
+ *                               snapshots/COMMIT/PATH   a link to its blob; where links cannot be made, the file
  *                               trees/COMMIT.json       the commit's listing
  *                               refs/REVISION           a commit id
  *     CACHE/.locks/models--OWNER--NAME/HASH.lock        held with flock while a blob is written */

@@ -1,8 +1,11 @@
 #include "fetch.h"
 
 #include "cache.h"
+#include "environment.h"
+#include "files.h"
 #include "interrupt.h"
 #include "ramet/choice.h"
+#include "server/json.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,7 +42,9 @@ static ramet_status choose_weights(const hub_repository *hub, fetch_need need, c
     size_t count = 0, chosen = 0;
     SCOPED(heap) const char **paths = must(calloc((size_t)json_object_object_length(hub->listing) + 1, sizeof *paths));
     json_object_iter file;
-    json_object_object_foreachC(hub->listing, file) paths[count++] = file.key;
+    json_object_object_foreachC(hub->listing, file) {
+        if (*file.key != '.' && !strstr(file.key, "/.")) paths[count++] = file.key; /* As in a folder on disk. */
+    }
     ramet_status status = ramet_choice_make(paths, count, hub->choice, need == FETCH_ONNX, &chosen, err);
     if (status != RAMET_OK) return fail(err, status, "%s/%s: %s", hub->owner, hub->name, err->message);
     *weights = paths[chosen];
@@ -65,7 +70,12 @@ static bool looks_like_addition(const json_object *listing) {
 
 static ramet_status fetch_shards(cached_repository *repository, const char *index_path, ramet_error *err) {
     SCOPED(heap) char *path = cache_path(repository, index_path);
-    SCOPED(json) json_object *index = json_object_from_file(path);
+    SCOPED(text) text_buffer text = {0};
+    TRY(text_read(path, &text, err));
+    json_extent extent = {0};
+    json_measure(text.bytes, text.size, &extent);
+    TRY(json_check_extent(extent, path, err));
+    SCOPED(json) json_object *index = parse_json(text.bytes, text.size, NULL);
     SCOPED(json) json_object *fetched = must(json_object_new_object());
     json_object *map = member(index, "weight_map");
     if (!json_object_is_type(map, json_type_object)) return fail(err, RAMET_ERR_FORMAT, "%s: has no weight_map", path);
@@ -169,7 +179,7 @@ static ramet_status fetch_from_hub(cached_repository *repository, fetch_need nee
  * the snapshot is used as it is, and the library names any file that it lacks. */
 static ramet_status complete_snapshot(cached_repository *repository, const char *snapshot, fetch_need need, char **path,
                                       ramet_error *err) {
-    memcpy(repository->hub.commit, snapshot + strlen(snapshot) - HUB_COMMIT_SIZE, HUB_COMMIT_SIZE);
+    snprintf(repository->hub.commit, sizeof repository->hub.commit, "%s", strrchr(snapshot, '/') + 1);
     if (cache_read_listing(repository)) return fetch_files(repository, need, path, err);
     if (hub_list(&repository->hub, err) != RAMET_OK) {
         if (interrupted()) return fail_interrupted(err);

@@ -1,6 +1,6 @@
 #include "http.h"
 
-#include "files.h"
+#include "environment.h"
 #include "interrupt.h"
 
 #include <curl/curl.h>
@@ -17,24 +17,9 @@ struct http_connection {
     char failure[CURL_ERROR_SIZE];
 };
 
-/* Where `hf auth login` keeps the token. */
-static char *token_path(void) {
-    if (variable("HF_TOKEN_PATH")) return format("%s", variable("HF_TOKEN_PATH"));
-    if (variable("HF_HOME")) return format("%s/token", variable("HF_HOME"));
-    if (variable("XDG_CACHE_HOME")) return format("%s/huggingface/token", variable("XDG_CACHE_HOME"));
-    return format("%s/.cache/huggingface/token", variable("HOME") ? variable("HOME") : "");
-}
-
 static void set_token(CURL *curl) {
-    static const char spaces[] = " \t\r\n";
-    SCOPED(heap) char *path = token_path();
-    SCOPED(text) text_buffer text = {0};
-    const char *given = variable("HF_TOKEN");
-    ramet_error ignored;
-    if ((given ? text_from_argument(given, &text, &ignored) : text_read(path, &text, &ignored)) != RAMET_OK) return;
-    char *token = text.bytes + strspn(text.bytes, spaces);
-    token[strcspn(token, spaces)] = '\0';
-    if (!*token) return;
+    SCOPED(heap) char *token = hub_token();
+    if (!token) return;
     /* libcurl withholds it from a redirect to any other host, port or scheme. */
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token);
@@ -42,9 +27,7 @@ static void set_token(CURL *curl) {
 
 http_connection *http_open(void) {
     http_connection *connection = must(calloc(1, sizeof *connection));
-    char *endpoint = format("%s", variable("HF_ENDPOINT") ? variable("HF_ENDPOINT") : "https://huggingface.co");
-    while (ends_with(endpoint, "/")) endpoint[strlen(endpoint) - 1] = '\0';
-    connection->endpoint = endpoint;
+    const char *endpoint = connection->endpoint = hub_endpoint();
 
     SCOPED(heap) char *agent = format("ramet/%s", ramet_version());
     CURL *curl = connection->curl = must(curl_easy_init());
@@ -113,19 +96,37 @@ static int on_progress(void *user, curl_off_t down_total, curl_off_t down, curl_
     return interrupted();
 }
 
+static bool header_is(http_connection *connection, const char *name, const char *value) {
+    const char *given = http_header(connection, name);
+    return given && strcmp(given, value) == 0;
+}
+
+/* The seconds until the limit on requests is lifted, or 0 if the hub does not say. Its header is "api";r=0;t=55. */
+static long seconds_to_wait(http_connection *connection) {
+    const char *limit = http_header(connection, "RateLimit"), *reset = limit ? strstr(limit, ";t=") : NULL;
+    curl_off_t seconds = 0;
+    curl_easy_getinfo(connection->curl, CURLINFO_RETRY_AFTER, &seconds);
+    return reset ? strtol(reset + strlen(";t="), NULL, 10) : (long)seconds;
+}
+
 static ramet_status explain_refusal(http_connection *connection, ramet_error *err) {
-    long code = reply_code(connection->curl);
-    const char *reason = http_header(connection, "X-Error-Code");
-    if (!reason) reason = "";
-    if (strcmp(reason, "GatedRepo") == 0)
+    long code = reply_code(connection->curl), seconds = code == 429 ? seconds_to_wait(connection) : 0;
+    const char *hub = connection->endpoint;
+    if (header_is(connection, "X-Error-Code", "GatedRepo"))
         return fail(err, RAMET_ERR_IO, "the repository is gated: accept its terms at %s, and set HF_TOKEN (HTTP %ld)",
-                    connection->endpoint, code);
-    if (strcmp(reason, "RevisionNotFound") == 0)
-        return fail(err, RAMET_ERR_NOT_FOUND, "no such revision at %s (HTTP %ld)", connection->endpoint, code);
+                    hub, code);
+    if (header_is(connection, "X-Error-Code", "RevisionNotFound"))
+        return fail(err, RAMET_ERR_NOT_FOUND, "no such revision at %s (HTTP %ld)", hub, code);
+    if (header_is(connection, "X-Error-Message", "Invalid credentials in Authorization header"))
+        return fail(err, RAMET_ERR_IO, "%s does not know the token: check HF_TOKEN (HTTP %ld)", hub, code);
+    if (seconds > 0)
+        return fail(err, RAMET_ERR_IO, "too many requests to %s; try again in %ld s (HTTP %ld)", hub, seconds, code);
+    const char *said = code == 401 || code == 404 ? NULL : http_header(connection, "X-Error-Message");
+    if (said) return fail(err, RAMET_ERR_IO, "%s answered with HTTP %ld: %.200s", hub, code, said);
     if (code == 401 || code == 403 || code == 404) /* The hub does not tell a private repository from a missing one. */
         return fail(err, RAMET_ERR_NOT_FOUND, "not found at %s; if it is private or gated, check HF_TOKEN (HTTP %ld)",
-                    connection->endpoint, code);
-    return fail(err, RAMET_ERR_IO, "%s answered with HTTP %ld", connection->endpoint, code);
+                    hub, code);
+    return fail(err, RAMET_ERR_IO, "%s answered with HTTP %ld", hub, code);
 }
 
 ramet_status http_get(http_connection *connection, const http_request *request, ramet_error *err) {

@@ -1,22 +1,23 @@
 #include "hub.h"
 
+#include "environment.h"
 #include "files.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
-enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64, MAX_PAGES = 200 };
+enum { MAX_PAGES = 200 };
 
 void release_hub(const hub_repository *repository) {
     json_object_put(repository->listing);
     http_close(repository->connection);
 }
 
-static bool is_hash(const char *text, size_t digits) {
-    return text && strlen(text) == digits && strspn(text, "0123456789abcdef") == digits;
+static bool is_hash(const char *text) {
+    size_t digits = text ? strspn(text, "0123456789abcdef") : 0;
+    return (digits == SHA1_DIGITS || digits == SHA256_DIGITS) && !text[digits];
 }
 
 /* Whether `path` is relative and no part of it is empty or starts with a dot. */
@@ -31,15 +32,8 @@ bool hub_parse_name(const char *model, hub_repository *repository) {
     strcpy(repository->revision, "main");
     if (*rest == '@' && sscanf(rest, "@%255[^:]%n", repository->revision, &size) == 1) rest += size;
     repository->choice = *rest == ':' && rest[1] ? rest + 1 : NULL;
+    if (strstr(repository->owner, "--") || strstr(repository->name, "--")) return false; /* It parts them on disk. */
     return size && (!*rest || repository->choice) && is_plain_path(model) && is_plain_path(repository->revision);
-}
-
-bool hub_is_offline(void) {
-    static const char *const yes[] = {"1", "on", "yes", "true"};
-    const char *value = variable("HF_HUB_OFFLINE");
-    for (size_t i = 0; value && i < COUNT(yes); i++)
-        if (strcasecmp(value, yes[i]) == 0) return true;
-    return false;
 }
 
 static ramet_status get(hub_repository *repository, const http_request *request, ramet_error *err) {
@@ -68,10 +62,10 @@ ramet_status hub_resolve(hub_repository *repository, ramet_error *err) {
     SCOPED(json) json_object *answer = NULL;
     TRY(ask(repository, question, json_type_object, &answer, err));
     const char *commit = member_text(answer, "sha");
-    if (!is_hash(commit, HUB_COMMIT_SIZE))
+    if (!is_hash(commit))
         return fail(err, RAMET_ERR_FORMAT, "%s/%s: the hub gave no valid commit id", repository->owner,
                     repository->name);
-    memcpy(repository->commit, commit, sizeof repository->commit);
+    strcpy(repository->commit, commit);
     return RAMET_OK;
 }
 
@@ -93,8 +87,9 @@ static void add_to_listing(json_object *listing, const json_object *entry) {
 
 /* Only the query of the link to the next page is used, so that the link cannot lead the token to another host. */
 static char *next_page_query(http_connection *connection) {
-    const char *link = http_header(connection, "Link");
-    const char *query = link && strstr(link, "rel=\"next\"") ? strchr(link, '?') : NULL;
+    const char *links = http_header(connection, "Link"), *relation = links ? strstr(links, "rel=\"next\"") : NULL;
+    const char *link = relation ? memrchr(links, '<', (size_t)(relation - links)) : NULL;
+    const char *query = link ? strchr(link, '?') : NULL;
     return query ? format("%.*s", (int)strcspn(query, ">"), query) : NULL;
 }
 
@@ -122,6 +117,19 @@ static ramet_status fail_file(const hub_repository *repository, const char *path
     return fail(err, status, "%s/%s: %s: %s", repository->owner, repository->name, path, cause);
 }
 
+static bool is_masked(const json_object *entry, const char *key) {
+    const char *hash = member_text(entry, key);
+    return hash && *hash == '*';
+}
+
+bool hub_listing_is_masked(const hub_repository *repository) {
+    json_object_iter file;
+    json_object_object_foreachC(repository->listing, file) {
+        if (is_masked(file.val, "lfs_sha256") || is_masked(file.val, "xet_hash")) return true;
+    }
+    return false;
+}
+
 ramet_status hub_find(const hub_repository *repository, const char *path, hub_file *file, ramet_error *err) {
     const json_object *entry = member(repository->listing, path);
     const char *large_hash = member_text(entry, "lfs_sha256");
@@ -129,9 +137,8 @@ ramet_status hub_find(const hub_repository *repository, const char *path, hub_fi
                        json_object_get_uint64(member(entry, "size"))};
     if (!is_plain_path(path)) return fail_file(repository, path, RAMET_ERR_FORMAT, "not a safe name for a file", err);
     if (!entry) return fail_file(repository, path, RAMET_ERR_NOT_FOUND, "the repository has no such file", err);
-    if (large_hash && *large_hash == '*')
-        return fail_file(repository, path, RAMET_ERR_IO, "the repository is gated: check HF_TOKEN", err);
-    if (!is_hash(file->hash, file->is_large ? SHA256_DIGITS : SHA1_DIGITS))
+    if (is_masked(entry, "lfs_sha256")) file->hash = NULL;
+    else if (!is_hash(file->hash))
         return fail_file(repository, path, RAMET_ERR_FORMAT, "the hub gave no valid hash", err);
     return RAMET_OK;
 }

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
-NAME = "owner/model"
+NAME, OLD_NAME = "owner/model", "owner/renamed"
 PAGE = 4
 
 
@@ -24,8 +24,8 @@ def is_large(path):
     return path.endswith((".safetensors", ".onnx", "data"))
 
 
-def git_hash(content):
-    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+def git_hash(content, algorithm="sha1"):
+    return hashlib.new(algorithm, b"blob %d\0" % len(content) + content).hexdigest()
 
 
 def blob_name(path, content):
@@ -47,6 +47,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, url = self.server.hub, urlsplit(self.path)
         hub.requests.append(Request(self.server.role, unquote(url.path), dict(self.headers)))
+        if hub.refusal:
+            return self.reply(hub.refusal[0], **hub.refusal[1])
+        if OLD_NAME in self.path:
+            return self.reply(307, Location=self.path.replace(OLD_NAME, NAME))
         match = re.fullmatch(rf"(?:/api/models)?/{NAME}(?:/(revision|tree|resolve)/([^/]+)/?(.*))?", url.path)
         if not match:
             return self.reply(401, X_Error_Code="RepoNotFound")
@@ -66,12 +70,14 @@ class Handler(BaseHTTPRequestHandler):
     def list_files(self, commit, start):
         hub, entries = self.server.hub, []
         for path, content in hub.commits[commit].items():
-            entry = {"type": "file", "path": path, "size": len(content), "oid": git_hash(content)}
+            entry = {"type": "file", "path": path, "size": len(content), "oid": git_hash(content, hub.algorithm)}
             if is_large(path):
                 entry["lfs"] = {"oid": blob_name(path, content), "size": len(content), "pointerSize": 130}
+                if hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
+                    entry["lfs"]["oid"] = entry["xetHash"] = "*" * 64
             entries.append(entry | hub.listed_as.get(path, {}))
-        link = f'<{hub.url}/api/models/{NAME}/tree/{commit}?recursive=true&cursor={start + PAGE}>; rel="next"'
-        more = {"Link": link} if start + PAGE < len(entries) else {}
+        link = f'<{hub.url}/api/models/{NAME}/tree/{commit}?recursive=true&cursor={{}}>; rel="{{}}"'.format
+        more = {"Link": f"{link(0, 'first')}, {link(start + PAGE, 'next')}"} if start + PAGE < len(entries) else {}
         self.reply(200, json.dumps(entries[start : start + PAGE]).encode(), **more)
 
     def resolve(self, commit, path):
@@ -103,6 +109,8 @@ class MockHub:
     def __init__(self):
         self.commits, self.refs, self.requests = {}, {}, []
         self.token = None  # Gates the files.
+        self.algorithm = "sha1"  # Git's.
+        self.refusal = None  # A status and headers, for every request.
         self.listed_as = {}  # By path: fields that override the listing's.
         self.served_as = {}  # By path: other content than was listed.
         self.cut_at = {}  # By path: the byte at which the transfer stops.
@@ -129,7 +137,7 @@ class MockHub:
             server.server_close()
 
     def publish(self, files, revision="main"):
-        commit = hashlib.sha1(repr(files).encode()).hexdigest()
+        commit = hashlib.new(self.algorithm, repr(files).encode()).hexdigest()
         self.commits[commit], self.refs[revision] = files, commit
         return commit
 

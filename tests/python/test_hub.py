@@ -14,7 +14,7 @@ import pytest
 from cli_helpers import Terminal, one_line, wait_until
 from filelock import FileLock
 from gguf_files import convert
-from mock_hub import NAME, MockHub, blob_name
+from mock_hub import NAME, OLD_NAME, MockHub, blob_name
 
 WEIGHTS = random.Random(0).randbytes(300_000)
 SMALL = {"config.json": b"{}", "tokenizer.json": b'{"a": 1}', "chat_template.jinja": b"{{ 1 }}"}
@@ -32,7 +32,7 @@ def cache(tmp_path):
 def hub(cache, monkeypatch):
     hub = MockHub()
     hub.publish(FILES)
-    for name in [name for name in os.environ if name.startswith("HF_")]:
+    for name in [name for name in os.environ if name.startswith(("HF_", "HUGGING", "TRANSFORMERS_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HF_HOME", str(cache.parent))
     monkeypatch.setenv("HF_ENDPOINT", hub.url + "/")
@@ -74,7 +74,7 @@ def layout(cache):
         elif path.parent.name == "trees":
             found[path.relative_to(cache)] = json.loads(path.read_text())
         elif path.suffix == ".lock":
-            found[path.relative_to(cache)] = None
+            found[path.relative_to(cache)] = path.stat().st_mode
         elif path.is_file() and path.name != "CACHEDIR.TAG":
             found[path.relative_to(cache)] = (path.read_bytes(), path.stat().st_mode)
     return found
@@ -270,18 +270,83 @@ def test_what_the_hub_lacks_is_named(hub, failed_pull, cache):
     assert not cache.exists()
 
 
-@pytest.mark.parametrize("source", ["variable", "file"])
+@pytest.mark.parametrize("source", ["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH", "HF_HOME"])
 def test_a_gated_repository_needs_the_token_which_no_other_host_sees(
     hub, pull, failed_pull, cache, monkeypatch, source
 ):
     hub.token = "hf_example"
     assert "config.json: the repository is gated" in failed_pull()
-    if source == "variable":
-        monkeypatch.setenv("HF_TOKEN", hub.token)
+    monkeypatch.setenv("HOME", str(cache.parents[1]))
+    if source.endswith("TOKEN"):
+        monkeypatch.setenv(source, hub.token)
     else:
-        (cache.parent / "token").write_bytes(f"\ufeff{hub.token}\r\n".encode())
-    assert contents(pull()) == NEEDED
+        name = "token" if source == "HF_HOME" else "another"
+        monkeypatch.setenv(source, f"~/{cache.parent.name}/{name}".removesuffix("/token"))
+        (cache.parent / name).write_bytes(f"\ufeff{hub.token}\r\n".encode())
+    assert contents(pull(name=OLD_NAME)) == NEEDED
     assert [request.headers.get("Authorization") for request in hub.requests if request.server == "storage"] == [None]
+    monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "yes")
+    assert "the repository is gated" in failed_pull()
+
+
+def test_a_listing_that_was_masked_hinders_neither_what_is_there_nor_a_later_token(
+    hub, ramet_cli, cache, tiny_files, monkeypatch
+):
+    hub.publish(tiny_files)
+    snapshot = Path(their_download(hub, cache, ["*"]))
+    next(cache.glob("*/trees/*")).unlink()
+    hub.token = "hf_example"
+    ramet_cli("show", NAME)
+    (snapshot / "model.safetensors").unlink()
+    assert "model.safetensors: the repository is gated" in one_line(ramet_cli("show", NAME, status=1))
+    monkeypatch.setenv("HF_TOKEN", hub.token)
+    ramet_cli("show", NAME)
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "cause"),
+    [
+        (401, {"X_Error_Message": "Invalid credentials in Authorization header"}, "does not know the token"),
+        (401, {"X_Error_Message": "Invalid username or password."}, "not found"),
+        (403, {"X_Error_Message": "Access to this resource is disabled."}, "403: Access to this resource is disabled"),
+        (429, {"RateLimit": '"api";r=0;t=55'}, "try again in 55 s"),
+        (429, {"Retry_After": 7}, "try again in 7 s"),
+        (503, {}, "HTTP 503"),
+    ],
+    ids=str,
+)
+def test_the_hubs_reason_for_a_refusal_is_passed_on(hub, failed_pull, status, headers, cause):
+    hub.refusal = status, headers
+    assert cause in failed_pull()
+
+
+def test_a_repository_that_git_hashes_with_sha256(hub, ramet_cli, tiny_files):
+    hub.algorithm = "sha256"
+    commit = hub.publish(tiny_files)
+    ramet_cli("show", NAME)
+    hub.downloaded()
+    for name in (NAME, f"{NAME}@{commit}"):
+        assert commit in ramet_cli("show", name, "--json").stdout
+    assert not hub.requests
+
+
+def test_a_cache_without_links(hub, pull, cache, monkeypatch):
+    monkeypatch.setenv("HF_HUB_DISABLE_SYMLINKS", "1")
+    assert contents(pull()) == NEEDED
+    assert not [path for path in cache.rglob("*") if path.is_symlink() or path.parent.name == "blobs"]
+    hub.downloaded()
+    pull()
+    assert not hub.downloaded()
+
+
+def test_hidden_files_are_no_models(hub, pull):
+    hub.publish({"m.gguf": b"model", "._m.gguf": b"its attributes", ".cache/m.gguf": b"another"})
+    assert contents(pull().parent) == {"m.gguf": b"model"}
+
+
+def test_an_index_is_measured_before_it_is_parsed(hub, failed_pull):
+    hub.publish(SMALL | {"model.safetensors.index.json": b"[" + b"{}," * 400_000 + b"0]"})
+    assert "index.json has 400001 objects and arrays; the limit is" in failed_pull()
 
 
 @pytest.mark.parametrize("fault", ["path", "hash", "commit"])
@@ -298,7 +363,9 @@ def test_names_from_the_hub_stay_inside_the_cache(hub, failed_pull, tmp_path, fa
     assert not list(tmp_path.rglob("outside*"))
 
 
-@pytest.mark.parametrize("name", ["model", "a/b/c", "../model", "owner/..", f"{NAME}@../../x", f"{NAME}@", f"{NAME}:"])
+@pytest.mark.parametrize(
+    "name", ["model", "a/b/c", "a--b/c", "../model", "owner/..", f"{NAME}@../../x", f"{NAME}@", f"{NAME}:"]
+)
 def test_a_malformed_name_is_a_wrong_call(hub, ramet_cli, name):
     assert "not a name" in one_line(ramet_cli("pull", name, status=2))
     assert not hub.requests
@@ -330,11 +397,12 @@ def test_a_command_downloads_what_it_needs_once(hub, ramet_cli, tiny_model, tiny
     assert not hub.requests
 
 
-def test_offline_mode_makes_no_request(hub, ramet_cli, tiny_files, monkeypatch):
+@pytest.mark.parametrize("variable", ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"])
+def test_offline_mode_makes_no_request(hub, ramet_cli, tiny_files, monkeypatch, variable):
     hub.publish(tiny_files)
     ids = ramet_cli("tokenize", NAME, "a root").stdout
     hub.downloaded()
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv(variable, "1")
     assert ramet_cli("tokenize", NAME, "a root").stdout == ids
     assert "model.safetensors: missing or cut, and HF_HUB_OFFLINE" in one_line(ramet_cli("show", NAME, status=1))
     assert "HF_HUB_OFFLINE" in one_line(ramet_cli("show", "owner/other", status=1))
