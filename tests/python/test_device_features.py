@@ -26,6 +26,12 @@ def test_a_grammar_gives_the_cpus_answer(ramet_cli, tiny_model, device):
     assert answer == ramet_cli(*command).stdout
 
 
+def test_a_profile_has_whole_steps_and_no_ceiling(ramet_cli, tiny_model, device):
+    done = ramet_cli("score", tiny_model, "-", "--device", device, "--profile", "--json", input="Some words")
+    profile = json.loads(done.stdout)["profile"]
+    assert (profile["ceiling"], profile["prefill"]["ops"], profile["prefill"]["model"]["calls"]) == (None, [], 1)
+
+
 @pytest.mark.parametrize("device", ["emulated-cuda", "cuda"], indirect=True)  # The engine refuses, for any device.
 def test_adapters_and_draft_heads_are_refused(ramet_cli, device):
     adapted = families.table()["llama3"].checkpoint(), "--adapter", adapter("llama3", r=12, lora_alpha=20)
