@@ -6,8 +6,20 @@
 
 typedef struct ramet_onnx ramet_onnx; /* Immutable, so threads may share it. */
 
-/* An operator, an attribute or an input's type that we lack gives RAMET_ERR_UNSUPPORTED, with its name. */
-RAMET_API ramet_status ramet_onnx_open(const char *path, ramet_onnx **out, ramet_error *err);
+/* Work is counted in bytes allocated, elements read and multiply-adds. What a graph computes from its constants alone
+ * may take 2^29 and 16 for each byte of its files. What it computes from its inputs has no limit, unless you set one.
+ */
+typedef struct {
+    uint32_t struct_size;
+    size_t work_limit; /* Unless it is 0, the one limit on all the work of a compilation, and so of each run. */
+} ramet_onnx_options;
+#define RAMET_ONNX_OPTIONS_INIT                                                                                        \
+    { sizeof(ramet_onnx_options), 0 }
+
+/* Computes nothing. `options` may be NULL. An operator, an attribute or an input's type that we lack gives
+ * RAMET_ERR_UNSUPPORTED, with its name. */
+RAMET_API ramet_status ramet_onnx_open(const char *path, const ramet_onnx_options *options, ramet_onnx **out,
+                                       ramet_error *err);
 RAMET_API void ramet_onnx_close(ramet_onnx *graph); /* Accepts NULL. Its programs outlive it. */
 
 /* Names last as long as the graph, and are NULL past the last one. An input that has an initializer is not counted. */

@@ -1,7 +1,7 @@
 /* A package's plain graph, with its constants as tensors. */
 #include "ramet/network.h"
 
-#include "formats/package.h"
+#include "formats/allowance.h"
 #include "program/passes.h"
 #include "program/traced.h"
 
@@ -50,6 +50,8 @@ static ramet_tensor *read_stack(ramet_exec *exec, const rmt_node *node) {
 }
 
 static void read_weights(ramet_exec *exec, ramet_network *network, const rmt_package *package) {
+    enum { WIDENING = 4 }; /* A weight of 2 bits becomes 32, and an expert's is copied once more. */
+    exec->budget.limit = WIDENING * rmt_allowance(rmt_mapped_bytes(package));
     for (size_t n = 0; n < network->graph.order.count; n++) {
         const rmt_node *node = network->graph.order.items[n];
         if (node->op != RMT_OP_CONSTANT && node->op != RMT_OP_STACK) continue;
@@ -59,6 +61,7 @@ static void read_weights(ramet_exec *exec, ramet_network *network, const rmt_pac
         ramet_scope_end(exec, scope, NULL);
         for (size_t i = 0; i < package->files.count; i++) rmt_file_release(&package->files.items[i]);
     }
+    exec->budget = (rmt_budget){0};
 }
 
 ramet_network *ramet_network_open(ramet_exec *exec, const char *model) {

@@ -164,7 +164,7 @@ def test_a_mask_that_would_take_long_to_check(refused, tmp_path):
     graph = Graph()
     x, mask = graph.embed(32), np.zeros((1, 1024, 1, 1), np.float32)
     x = graph.attention(x, x, x, "", "", "", mask, head_size=8, kv_num_heads=4)
-    refused(graph.save(graph.project(x, 32), tmp_path / "model"), "the mask is too large")
+    refused(graph.save(graph.project(x, 32), tmp_path / "model"), "more work than the limit")
 
 
 @pytest.mark.parametrize(

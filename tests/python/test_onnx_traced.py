@@ -152,7 +152,7 @@ def test_a_small_file_cannot_ask_for_a_gigabyte(ramet_cli, tmp_path, fault):
     model = onnx.load(traced("qwen3-yarn") / "model.onnx")
     fault(model.graph)
     folder = save_like(model, traced("qwen3-yarn"), tmp_path / "faulty")
-    assert "past its limit of 512 MiB" in ramet_cli("run", folder, "Hello", "--raw", status=1).stderr
+    assert "more work than the limit" in ramet_cli("run", folder, "Hello", "--raw", status=1).stderr
 
 
 def merged(folder, change_the_first_branch=lambda graph: None):

@@ -44,7 +44,7 @@ def test_only_the_policy_can_make_a_position(argument, complaint):
 # An op uses the exec that it was given. These are the only functions in the library that name a way to get another.
 MAY_OPEN_AN_EXEC = {
     "src/tensor/core/exec.c": {"ramet_exec_create", "ramet_exec_enter"},  # Their definitions.
-    "src/formats/onnx/traced/probes.c": {"open_exec"},  # An import has no caller with one.
+    "src/formats/onnx/traced/probes.c": {"rmt_onnx_prober_open"},  # An import has no caller with one.
     "src/tensor/core/transfer.c": {"read_foreign"},  # These two work in a runtime that is not the caller's.
     "python/ramet/tensor/_sharing.py": {"to_device"},
     "python/ramet/tensor/_exec.py": {

@@ -13,6 +13,10 @@ class ramet_runtime_options(Structure):
     _fields_ = (("struct_size", c_uint32), ("device", c_uint32), ("threads", c_size_t))
 
 
+class ramet_onnx_options(Structure):
+    _fields_ = (("struct_size", c_uint32), ("work_limit", c_size_t))
+
+
 class ramet_equation(Structure):
     _fields_ = (
         ("struct_size", c_uint32),

@@ -2,23 +2,23 @@
 
 import os
 from collections.abc import Callable, Hashable
-from ctypes import byref, c_bool, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import byref, c_bool, c_char_p, c_int, c_size_t, c_void_p, sizeof
 from itertools import count, takewhile
 from typing import Any
 
 from .._errors import Error, Status
 from .._handles import Handle
-from .._values import call
+from .._values import call, integer
 from ._creation import asarray
 from ._declare import TENSORS, function
 from ._exec import current_exec
-from ._library import plain
+from ._library import plain, ramet_onnx_options
 from ._programs import MOST_PROGRAMS, _free, _run
 from ._tensor import Tensor
 
 __all__ = ["OnnxGraph"]
 
-_open = plain("ramet_onnx_open", c_int, c_char_p, c_void_p, c_void_p)
+_open = plain("ramet_onnx_open", c_int, c_char_p, c_void_p, c_void_p, c_void_p)
 _close = plain("ramet_onnx_close", None, c_void_p)
 _input_name = plain("ramet_onnx_input_name", c_char_p, c_void_p, c_size_t)
 _output_name = plain("ramet_onnx_output_name", c_char_p, c_void_p, c_size_t)
@@ -28,13 +28,17 @@ _compile = function("ramet_onnx_compile", c_void_p, c_void_p, TENSORS)
 
 class OnnxGraph:
     """An .onnx file as a function of its inputs, by position or by name, which gives a tuple of its outputs. It is
-    compiled once for each set of input shapes, and of values that decide a shape."""
+    compiled once for each set of input shapes, and of values that decide a shape.
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    For a stranger's file, `work_limit` bounds the bytes allocated, elements read and multiply-adds of a compilation.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, work_limit: int = 0) -> None:
         pointer, encoded = c_void_p(), os.fsencode(path)
         if b"\0" in encoded:
             raise Error(Status.ARGUMENT, "the path has a NUL in it")
-        call(_open, encoded, byref(pointer))
+        options = ramet_onnx_options(sizeof(ramet_onnx_options), integer("work_limit", work_limit, 1 << 64))
+        call(_open, encoded, byref(options), byref(pointer))
         self._handle = Handle(pointer, _close)
         self.inputs, self.outputs = self._names(_input_name), self._names(_output_name)
         self._fixed = [_is_fixed(self._handle, i) for i in range(len(self.inputs))]

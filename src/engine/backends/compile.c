@@ -2,6 +2,7 @@
 
 #include "base/math.h"
 #include "engine/weight_cache/load.h"
+#include "formats/allowance.h"
 
 typedef struct {
     const rmt_package *package;
@@ -15,6 +16,15 @@ static bool release_source_and_report(void *user, double fraction) {
     return !load->options->progress || load->options->progress(load->options->progress_user, fraction);
 }
 
+static ramet_status check_size(const rmt_program *program, const rmt_package *package, ramet_error *err) {
+    enum { ROWS = 128 }; /* A short step's. */
+    size_t needed = program->weight_bytes + ROWS * program->schedule.row_bytes, bytes = rmt_mapped_bytes(package);
+    if (needed <= rmt_allowance(bytes)) return RAMET_OK;
+    return rmt_fail(err, RAMET_ERR_LIMIT,
+                    "its weights and a step of %d tokens take %zu MiB; the limit for files of %zu bytes is %zu MiB",
+                    ROWS, needed >> 20, bytes, rmt_allowance(bytes) >> 20);
+}
+
 static ramet_status compile(rmt_package *package, const ramet_model_options *options, const rmt_taps *taps,
                             rmt_program *program, ramet_error *err) {
     rmt_compile_options how = {.bits = rmt_weight_bits(options->weights),
@@ -25,6 +35,7 @@ static ramet_status compile(rmt_package *package, const ramet_model_options *opt
     RMT_TRY(rmt_package_read_graph(package, &program->graph));
     ramet_status status = rmt_taps_apply(taps, &program->graph);
     if (status == RAMET_OK) status = rmt_program_plan(program, &how);
+    if (status == RAMET_OK) status = check_size(program, package, err);
     if (status == RAMET_OK) status = rmt_weights_load_cached(program, &how, package, options->weight_cache);
     return rmt_within(err, status, "%s", package->path);
 }

@@ -10,7 +10,7 @@ static bool either_is(const rmt_onnx_step *step, rmt_onnx_kind kind) {
 static bool read_scalar(rmt_onnx_step *step, size_t input, float *value) {
     const rmt_onnx_constant *constant = step->inputs[input].constant;
     if (!constant || constant->count != 1 || constant->rank > 3) return false;
-    *value = rmt_load_float(rmt_onnx_float_type(step, constant), constant->data, 0);
+    *value = rmt_onnx_scalar(step, input);
     return true;
 }
 

@@ -98,7 +98,7 @@ static rmt_node *read_sinks(rmt_onnx_step *step, size_t heads) {
     bool is_smooth = rmt_onnx_integer(step, "smooth_softmax", 0) == 1;
     if (rmt_onnx_has(step, SINKS)) return rmt_onnx_vector(step, SINKS, heads);
     if (!is_smooth) return NULL;
-    const float *zeros = rmt_onnx_allocate(step->graph, heads, sizeof *zeros);
+    const float *zeros = rmt_onnx_allocate(step, heads, sizeof *zeros);
     return rmt_emit(step->graph, RMT_OP_CONSTANT,
                     .attributes.stored = {.rows = 1, .depth = heads, .data = zeros, .dtype = RMT_F32});
 }

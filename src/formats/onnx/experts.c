@@ -67,7 +67,7 @@ static layer read_layer(rmt_onnx_step *step, const layer_inputs *at, size_t expe
 
 /* Every `stride`th row of each expert, from `first`. */
 static rmt_node *emit_stack(rmt_onnx_step *step, const layer *l, size_t first, size_t stride) {
-    rmt_stored *matrices = rmt_onnx_allocate(step->graph, l->experts, sizeof *matrices);
+    rmt_stored *matrices = rmt_onnx_allocate(step, l->experts, sizeof *matrices);
     for (size_t i = 0; matrices && i < l->experts; i++)
         matrices[i] = rmt_stored_rows(&l->weights, i * l->rows + first, l->rows / stride, stride);
     return rmt_emit(step->graph, RMT_OP_STACK, .attributes.stack = {matrices, l->experts});
@@ -76,7 +76,7 @@ static rmt_node *emit_stack(rmt_onnx_step *step, const layer *l, size_t first, s
 static rmt_node *emit_biases(rmt_onnx_step *step, const layer *l, size_t first, size_t stride) {
     rmt_dtype dtype = l->biases ? rmt_onnx_float_type(step, l->biases) : RMT_F32;
     size_t count = l->experts * l->rows / stride;
-    float *values = rmt_onnx_allocate(step->graph, count, sizeof *values);
+    float *values = rmt_onnx_allocate(step, count, sizeof *values);
     for (size_t i = 0; values && l->biases && i < count; i++)
         values[i] = rmt_load_float(dtype, l->biases->data, first + i * stride);
     return rmt_emit(step->graph, RMT_OP_CONSTANT,

@@ -1,14 +1,12 @@
 #include "formats/onnx/groups.h"
 
+#include "formats/onnx/patterns.h"
+
 #include <math.h>
 
 /* `absent` stands for a capture of an alternative that did not match. */
 static float scalar(rmt_onnx_step *step, size_t input, float absent) {
-    if (!rmt_onnx_has(step, input)) return absent;
-    const rmt_onnx_constant *constant = rmt_onnx_constant_at(step, input);
-    if (!rmt_onnx_supported(step, constant->count == 1, "input %zu is not one number", input)) return absent;
-    rmt_dtype dtype = rmt_onnx_float_type(step, constant);
-    return rmt_onnx_ok(step) ? rmt_load_float(dtype, constant->data, 0) : absent;
+    return rmt_onnx_has(step, input) ? rmt_onnx_scalar(step, input) : absent;
 }
 
 static void expect_scalar(rmt_onnx_step *step, size_t input, float wanted) {
@@ -79,7 +77,7 @@ static void import_positions(rmt_onnx_step *step) {
 
 static void import_token_types(rmt_onnx_step *step) {
     const rmt_onnx_constant *list = rmt_onnx_constant_at(step, 0);
-    bool are_zeros = list->type == RMT_ONNX_INT64;
+    bool are_zeros = list->type == RMT_ONNX_INT64 && rmt_onnx_spend(step, list->count, sizeof(int64_t));
     for (size_t i = 0; are_zeros && i < list->count * sizeof(int64_t); i++) are_zeros = !list->data[i];
     if (rmt_onnx_expect(step, 0, are_zeros, "zeros")) step->outputs[0].kind = RMT_ONNX_TOKEN_TYPES;
 }
@@ -95,24 +93,23 @@ static const struct {
     {TOKEN_TYPES, {"ramet", "token types", "v", import_token_types}},
 };
 
-static bool become(rmt_onnx_node *node, const rmt_onnx_operator *op, const rmt_onnx_captures *captures,
-                   rmt_arena *arena) {
+static void become(rmt_onnx_step *step, rmt_onnx_node *node, const rmt_onnx_operator *op,
+                   const rmt_onnx_captures *captures) {
     rmt_onnx_names inputs = {.count = strlen(op->inputs)};
-    if (!(inputs.items = rmt_arena_alloc(arena, inputs.count, sizeof *inputs.items))) return false;
+    if (!(inputs.items = rmt_onnx_allocate(step, inputs.count, sizeof *inputs.items))) return;
     for (size_t i = 0; i < inputs.count; i++) inputs.items[i] = captures->names[i] ? captures->names[i] : "";
-    *node = (rmt_onnx_node){node->name, op->domain, op->type, inputs, node->outputs, NULL, 0};
-    return true;
+    *node = (rmt_onnx_node){node->name, op->domain, op->type, inputs, .outputs = node->outputs};
 }
 
-ramet_status rmt_onnx_fuse_groups(rmt_onnx_model *model, const rmt_onnx_edges *edges, ramet_error *err) {
+void rmt_onnx_fuse_groups(rmt_onnx_step *step) {
+    rmt_onnx_model *model = step->model;
     for (rmt_onnx_node *node = model->nodes; node < model->nodes + model->node_count; node++) {
         for (size_t i = 0; i < RMT_COUNT(groups) && node->outputs.count == 1; i++) {
             rmt_onnx_captures captures = {0};
-            if (!rmt_onnx_match(edges, groups[i].pattern, node->outputs.items[0], &captures)) continue;
-            if (!become(node, &groups[i].op, &captures, &model->arena)) return rmt_fail_memory(err);
+            if (rmt_onnx_match(step, groups[i].pattern, node->outputs.items[0], &captures))
+                become(step, node, &groups[i].op, &captures);
         }
     }
-    return RAMET_OK;
 }
 
 const rmt_onnx_operator *rmt_onnx_group_operator(const rmt_onnx_node *node) {

@@ -3,10 +3,9 @@
 #define RMT_FORMATS_ONNX_GROUPS_H
 
 #include "formats/onnx/importer.h"
-#include "formats/onnx/patterns.h"
 
 /* Makes the last node of each group one operator of our own, which takes the group's inputs. */
-ramet_status rmt_onnx_fuse_groups(rmt_onnx_model *model, const rmt_onnx_edges *edges, ramet_error *err);
+void rmt_onnx_fuse_groups(rmt_onnx_step *step);
 
 /* The operator that a node was made, or NULL. */
 const rmt_onnx_operator *rmt_onnx_group_operator(const rmt_onnx_node *node);

@@ -2,19 +2,11 @@
  * needs, so it never meets the lengths that a fused attention takes, nor whatever feeds the model's other outputs. */
 #include "formats/onnx/import.h"
 
+#include "formats/onnx/branches.h"
+#include "formats/onnx/files.h"
 #include "formats/onnx/groups.h"
 #include "formats/onnx/traced/traced.h"
 #include "formats/readers.h"
-
-#include <stdlib.h>
-
-/* What a name stands for: an initializer, a node's output, or else an input of the graph. */
-typedef struct {
-    const char *name;
-    const rmt_onnx_tensor *tensor;
-    const rmt_onnx_node *producer;
-    rmt_onnx_value value;
-} definition;
 
 typedef enum { UNSEEN, WAITING, IMPORTED } progress;
 
@@ -23,53 +15,23 @@ typedef struct {
     rmt_graph *graph;
     rmt_onnx_model model;
     rmt_onnx_prober prober;
-    RMT_VECTOR(definition) definitions;        /* Sorted by name. */
+    rmt_onnx_symbols symbols;
+    rmt_onnx_value *values;                    /* Of each symbol. */
     progress *progress;                        /* Of each node. */
     RMT_VECTOR(const rmt_onnx_node *) waiting; /* Each for the one after it. */
 } importer;
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(((const definition *)a)->name, ((const definition *)b)->name);
+static const rmt_onnx_symbol *find(const importer *im, const char *name) {
+    return rmt_onnx_symbol_of(&im->symbols, name);
 }
 
-static definition *find(const importer *im, const char *name) {
-    if (!im->definitions.count) return NULL;
-    return bsearch(&(definition){.name = name}, im->definitions.items, im->definitions.count, sizeof(definition),
-                   compare_names);
+static rmt_onnx_value *value_of(const importer *im, const rmt_onnx_symbol *symbol) {
+    return &im->values[symbol - im->symbols.items];
 }
 
-static bool define(importer *im, definition added) { return !*added.name || rmt_vector_push(&im->definitions, added); }
-
-static bool collect_definitions(importer *im) {
-    const rmt_onnx_model *model = &im->model;
-    for (const rmt_onnx_tensor *t = model->initializers; t < model->initializers + model->initializer_count; t++)
-        if (!define(im, (definition){.name = t->name, .tensor = t})) return false;
-    for (const rmt_onnx_node *node = model->nodes; node < model->nodes + model->node_count; node++)
-        for (size_t i = 0; i < node->outputs.count; i++)
-            if (!define(im, (definition){.name = node->outputs.items[i], .producer = node})) return false;
-    for (size_t i = 0; i < model->inputs.count; i++)
-        if (!define(im, (definition){.name = model->inputs.items[i], .value = {RMT_ONNX_OTHER, .input = i}}))
-            return false;
-    return true;
-}
-
-static bool is_input(const definition *d) { return !d->tensor && !d->producer; }
-
-static ramet_status index_names(importer *im, ramet_error *err) {
-    if (!collect_definitions(im)) return rmt_fail_memory(err);
-    definition *all = im->definitions.items;
-    if (!all) return RAMET_OK;
-    qsort(all, im->definitions.count, sizeof *all, compare_names);
-    size_t kept = 1;
-    for (size_t i = 1; i < im->definitions.count; i++) {
-        definition *last = &all[kept - 1];
-        if (compare_names(last, &all[i]) != 0) all[kept++] = all[i];
-        else if (is_input(last) && all[i].tensor) *last = all[i]; /* Old files list initializers as inputs too. */
-        else if (!last->tensor || !is_input(&all[i]))
-            return rmt_fail(err, RAMET_ERR_FORMAT, "'%.200s' is defined twice", last->name);
-    }
-    im->definitions.count = kept;
-    return RAMET_OK;
+/* The node is NULL for work that belongs to none. */
+static rmt_onnx_step step_for(importer *im, const rmt_onnx_node *node) {
+    return (rmt_onnx_step){im->package, im->graph, &im->model, &im->symbols, &im->prober, .node = node};
 }
 
 /* A decoder's inputs and outputs have conventional names, which genai_config.json may change. */
@@ -80,11 +42,15 @@ static const char *interface_name(const importer *im, const char *side, const ch
 }
 
 static void bind(importer *im, const char *name, rmt_onnx_kind kind, rmt_node *node) {
-    definition *found = find(im, name);
-    if (found && is_input(found)) found->value = (rmt_onnx_value){.kind = kind, .node = node};
+    const rmt_onnx_symbol *found = find(im, name);
+    if (found && found->input) *value_of(im, found) = (rmt_onnx_value){.kind = kind, .node = node};
 }
 
-static void bind_conventional_inputs(importer *im) {
+static void bind_inputs(importer *im) {
+    for (size_t i = 0; i < im->symbols.count; i++) {
+        const rmt_onnx_input *input = im->symbols.items[i].input;
+        if (input) im->values[i] = (rmt_onnx_value){RMT_ONNX_OTHER, .input = input};
+    }
     bind(im, interface_name(im, "inputs", "input_ids"), RMT_ONNX_IDS,
          rmt_emit(im->graph, RMT_OP_INPUT, .attributes.input = RMT_INPUT_TOKENS));
     bind(im, interface_name(im, "inputs", "position_ids"), RMT_ONNX_IDS,
@@ -94,8 +60,8 @@ static void bind_conventional_inputs(importer *im) {
 }
 
 static bool has_other_inputs(const importer *im) {
-    for (size_t i = 0; i < im->definitions.count; i++)
-        if (im->definitions.items[i].value.kind == RMT_ONNX_OTHER) return true;
+    for (size_t i = 0; i < im->symbols.count; i++)
+        if (im->values[i].kind == RMT_ONNX_OTHER) return true;
     return false;
 }
 
@@ -105,10 +71,13 @@ static progress *progress_of(const importer *im, const rmt_onnx_node *node) {
 
 /* Gives the value of a name, or if a node has yet to make it, puts that node on the stack. */
 static ramet_status request(importer *im, const char *name, rmt_onnx_value *value, ramet_error *err) {
-    definition *found = find(im, name);
+    const rmt_onnx_symbol *found = find(im, name);
     if (!found) return rmt_fail(err, RAMET_ERR_FORMAT, "'%.200s' is not defined", name);
-    if (found->tensor && !found->value.kind) found->value = rmt_onnx_load(im->package, im->graph, found->tensor);
-    *value = found->value;
+    if (found->initializer && !value_of(im, found)->kind) {
+        rmt_onnx_step loading = step_for(im, NULL);
+        *value_of(im, found) = rmt_onnx_load(&loading, found->initializer);
+    }
+    *value = *value_of(im, found);
     if (value->kind || !found->producer) return im->graph->status;
     progress *state = progress_of(im, found->producer);
     if (*state == WAITING) return rmt_fail(err, RAMET_ERR_FORMAT, "'%.200s' depends on itself", name);
@@ -125,7 +94,7 @@ static ramet_status run_step(importer *im, rmt_onnx_import *import, rmt_onnx_ste
     for (size_t i = 0; i < node->attribute_count; i++)
         (void)rmt_onnx_supported(step, step->asked[i], "attribute '%.100s' is not supported", node->attributes[i].name);
     for (size_t i = 0; i < node->outputs.count; i++)
-        if (*node->outputs.items[i]) find(im, node->outputs.items[i])->value = step->outputs[i];
+        if (*node->outputs.items[i]) *value_of(im, find(im, node->outputs.items[i])) = step->outputs[i];
     *progress_of(im, node) = IMPORTED;
     im->waiting.count--;
     return im->graph->status;
@@ -145,7 +114,7 @@ static ramet_status advance(importer *im, const rmt_onnx_node *node, ramet_error
         node->attribute_count > RMT_ONNX_MAX_ATTRIBUTES)
         return rmt_fail(err, RAMET_ERR_LIMIT, "more than %d inputs or outputs, or %d attributes", RMT_ONNX_MAX_ARITY,
                         RMT_ONNX_MAX_ATTRIBUTES);
-    rmt_onnx_step step = {im->package, im->graph, &im->model, &im->prober, .node = node};
+    rmt_onnx_step step = step_for(im, node);
     for (size_t i = 0; i < node->inputs.count; i++) {
         if (!rmt_onnx_has(&step, i)) continue;
         if (op && i >= strlen(op->inputs)) return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "input %zu is not supported", i);
@@ -167,32 +136,31 @@ static ramet_status import_value(importer *im, const char *name, rmt_onnx_value 
     return request(im, name, value, err);
 }
 
-static const rmt_onnx_node *producer_of(const void *im, const char *name) {
-    const definition *found = find(im, name);
-    return found ? found->producer : NULL;
-}
-
-/* Optimum can merge two graphs into one file, as the branches of an If: for the first tokens, and for one after a past.
- */
 typedef enum { WITH_PAST, WITHOUT_PAST } branch;
 
-static ramet_status open_importer(importer *im, const rmt_file *file, branch which, bool *is_merged, ramet_error *err) {
+static ramet_status open_importer(importer *im, rmt_proto file, branch which, bool *is_merged, ramet_error *err) {
     RMT_TRY(rmt_onnx_model_read(file, &im->model, err));
+    RMT_TRY(rmt_onnx_map_data(im->package, file, err));
     const rmt_onnx_node *fork = rmt_onnx_find_if(&im->model, "use_cache_branch");
     if (fork) RMT_TRY(rmt_onnx_take_branch(&im->model, fork, which == WITH_PAST, err));
     *is_merged = fork != NULL;
-    RMT_TRY(index_names(im, err));
-    if (!(im->progress = rmt_calloc(im->model.node_count, sizeof *im->progress))) return rmt_fail_memory(err);
-    bind_conventional_inputs(im);
-    RMT_TRY(im->graph->status);
-    return rmt_onnx_fuse_groups(&im->model, &(rmt_onnx_edges){producer_of, im}, err);
+    RMT_TRY(rmt_onnx_symbols_collect(&im->model, &im->symbols, err));
+    RMT_TRY(rmt_onnx_prober_open(&im->prober, im->package, err));
+    im->values = rmt_calloc(im->symbols.count, sizeof *im->values);
+    im->progress = rmt_calloc(im->model.node_count, sizeof *im->progress);
+    if (!im->values || !im->progress) return rmt_fail_memory(err);
+    bind_inputs(im);
+    rmt_onnx_step matching = step_for(im, NULL);
+    rmt_onnx_fuse_groups(&matching);
+    return im->graph->status;
 }
 
 static void close_importer(importer *im) {
     rmt_onnx_prober_close(&im->prober);
     rmt_free(im->waiting.items);
     rmt_free(im->progress);
-    rmt_free(im->definitions.items);
+    rmt_free(im->values);
+    rmt_free(im->symbols.items);
     rmt_onnx_model_free(&im->model);
 }
 
@@ -209,7 +177,7 @@ static ramet_status import_model(importer *im, branch which, bool is_merged, ram
     const char *logits = interface_name(im, "outputs", "logits");
     const char *rows = find(im, "token_embeddings") ? "token_embeddings" : "last_hidden_state";
     bool is_encoder = !find(im, logits) && find(im, rows);
-    rmt_onnx_prober_init(&im->prober, which == WITH_PAST && has_other_inputs(im), im->package->context);
+    rmt_onnx_prober_aim(&im->prober, which == WITH_PAST && has_other_inputs(im), im->package->context);
     im->prober.is_encoder = is_encoder;
     im->prober.one_at_a_time = is_merged && which == WITH_PAST;
     im->prober.sees_all |= which == WITHOUT_PAST;
@@ -218,8 +186,7 @@ static ramet_status import_model(importer *im, branch which, bool is_merged, ram
     return RAMET_OK;
 }
 
-static ramet_status read_branch(rmt_package *package, rmt_graph *graph, const rmt_file *file, branch which,
-                                bool *is_merged) {
+static ramet_status read_branch(rmt_package *package, rmt_graph *graph, rmt_proto file, branch which, bool *is_merged) {
     importer im = {.package = package, .graph = graph};
     ramet_status status = open_importer(&im, file, which, is_merged, graph->err);
     if (status == RAMET_OK) status = import_model(&im, which, *is_merged, graph->err);
@@ -228,13 +195,13 @@ static ramet_status read_branch(rmt_package *package, rmt_graph *graph, const rm
 }
 
 ramet_status rmt_read_onnx(rmt_package *package, rmt_graph *graph) {
-    rmt_file file;
-    RMT_TRY(rmt_package_map(package, rmt_package_file_name(package), &file, graph->err));
+    rmt_proto file;
+    RMT_TRY(rmt_onnx_map_model(package, &file, graph->err));
     bool is_merged = false;
-    ramet_status status = read_branch(package, graph, &file, WITH_PAST, &is_merged);
+    ramet_status status = read_branch(package, graph, file, WITH_PAST, &is_merged);
     if (status == RAMET_OK && is_merged) { /* Only the other branch shows that a prompt's tokens do not see ahead. */
         rmt_graph discarded = {.err = graph->err};
-        status = read_branch(package, &discarded, &file, WITHOUT_PAST, &is_merged);
+        status = read_branch(package, &discarded, file, WITHOUT_PAST, &is_merged);
         rmt_graph_free(&discarded);
     }
     return rmt_within(graph->err, status, "%s", package->path);
@@ -242,13 +209,13 @@ ramet_status rmt_read_onnx(rmt_package *package, rmt_graph *graph) {
 
 ramet_status rmt_onnx_import_between(rmt_package *package, rmt_graph *graph, const rmt_onnx_port *inputs,
                                      rmt_onnx_port *outputs) {
-    rmt_file file;
-    RMT_TRY(rmt_package_map(package, rmt_package_file_name(package), &file, graph->err));
+    rmt_proto file;
+    RMT_TRY(rmt_onnx_map_model(package, &file, graph->err));
     importer im = {.package = package, .graph = graph};
-    ramet_status status = open_importer(&im, &file, WITH_PAST, &im.prober.one_at_a_time, graph->err);
+    ramet_status status = open_importer(&im, file, WITH_PAST, &im.prober.one_at_a_time, graph->err);
     if (status == RAMET_OK) {
         for (; inputs->name; inputs++) bind(&im, inputs->name, RMT_ONNX_ROWS, inputs->rows);
-        rmt_onnx_prober_init(&im.prober, has_other_inputs(&im), package->context);
+        rmt_onnx_prober_aim(&im.prober, has_other_inputs(&im), package->context);
     }
     for (; outputs->name && status == RAMET_OK; outputs++)
         if (find(&im, outputs->name)) status = import_rows(&im, outputs->name, &outputs->rows, graph->err);

@@ -5,18 +5,10 @@
 #ifndef RMT_FORMATS_ONNX_IMPORTER_H
 #define RMT_FORMATS_ONNX_IMPORTER_H
 
-#include "formats/onnx/model.h"
-#include "formats/package.h"
+#include "formats/onnx/data.h"
+#include "formats/onnx/symbols.h"
 
 enum { RMT_ONNX_MAX_ARITY = 20, RMT_ONNX_MAX_ATTRIBUTES = 32 };
-
-/* A tensor of the file, with its data found. */
-typedef struct {
-    rmt_onnx_type type;
-    size_t rank, shape[RMT_ONNX_MAX_RANK], count;
-    const uint8_t *data;
-    bool transposed; /* A matrix whose data lies as that of its transpose does. */
-} rmt_onnx_constant;
 
 typedef enum {
     RMT_ONNX_ABSENT,
@@ -43,8 +35,8 @@ typedef struct {
     rmt_node *node;
     const rmt_onnx_constant *constant;
     const rmt_onnx_probed *probed;
-    size_t input;      /* Which of the graph's, if it is one. */
-    rmt_node *last_of; /* The rows of which it is the last token's, if it is. */
+    const rmt_onnx_input *input; /* Of the graph, if it is one. */
+    rmt_node *last_of;           /* The rows of which it is the last token's, if it is. */
 } rmt_onnx_value;
 
 bool rmt_onnx_depends_on_tokens(const rmt_onnx_value *value);
@@ -53,6 +45,7 @@ typedef struct {
     rmt_package *package;
     rmt_graph *graph;
     rmt_onnx_model *model;
+    const rmt_onnx_symbols *symbols;
     rmt_onnx_prober *prober;
     const rmt_onnx_node *node;
     rmt_onnx_value inputs[RMT_ONNX_MAX_ARITY], outputs[RMT_ONNX_MAX_ARITY];
@@ -99,7 +92,8 @@ static inline bool rmt_onnx_ok(const rmt_onnx_step *step) { return step->graph->
      ((condition) || ((step)->graph->status = rmt_fail((step)->graph->err, failure, __VA_ARGS__)) == RAMET_OK))
 
 /* Attributes. */
-const rmt_onnx_attribute *rmt_onnx_attribute_of(rmt_onnx_step *step, const char *name, unsigned kind); /* Or NULL. */
+const rmt_onnx_attribute *rmt_onnx_attribute_of(rmt_onnx_step *step, const char *name,
+                                                rmt_onnx_attribute_kind kind); /* Or NULL. */
 int64_t rmt_onnx_integer(rmt_onnx_step *step, const char *name, int64_t fallback);
 size_t rmt_onnx_size(rmt_onnx_step *step, const char *name, size_t least, size_t fallback); /* To RMT_MAX_WIDTH. */
 float rmt_onnx_real(rmt_onnx_step *step, const char *name, float fallback);                 /* Finite, not negative. */
@@ -118,6 +112,7 @@ static inline bool rmt_onnx_expect(rmt_onnx_step *step, size_t input, bool condi
 rmt_node *rmt_onnx_rows(rmt_onnx_step *step, size_t input);
 rmt_node *rmt_onnx_ids(rmt_onnx_step *step, size_t input);
 const rmt_onnx_constant *rmt_onnx_constant_at(rmt_onnx_step *step, size_t input);
+float rmt_onnx_scalar(rmt_onnx_step *step, size_t input);
 rmt_node *rmt_onnx_vector(rmt_onnx_step *step, size_t input, size_t width);
 rmt_node *rmt_onnx_matrix(rmt_onnx_step *step, size_t input, bool transpose);
 rmt_node *rmt_onnx_by_position(rmt_onnx_step *step, size_t input, size_t offset); /* Row position + offset of it. */
@@ -141,17 +136,12 @@ static inline rmt_onnx_value rmt_onnx_result(rmt_node *rows) {
     return (rmt_onnx_value){.kind = RMT_ONNX_ROWS, .node = rows};
 }
 
-/* Zeroed memory that lives as long as the graph; NULL, with the failure recorded, past a limit on all of it. */
-void *rmt_onnx_allocate(rmt_graph *graph, size_t count, size_t size);
-
-/* Finds a tensor's data: in place, unless it is stored as numbers of varying length. Absent after a failure. */
-rmt_onnx_value rmt_onnx_load(rmt_package *package, rmt_graph *graph, const rmt_onnx_tensor *tensor);
-/* The same, for a caller that knows the bits of an element. 0 refuses the type. */
-ramet_status rmt_onnx_find_data(rmt_package *package, rmt_graph *graph, const rmt_onnx_tensor *tensor, size_t bits,
-                                rmt_onnx_constant *constant);
-
-/* The If whose condition has this name, or NULL; and making the model that of one of its branches. */
-const rmt_onnx_node *rmt_onnx_find_if(const rmt_onnx_model *model, const char *condition);
-ramet_status rmt_onnx_take_branch(rmt_onnx_model *model, const rmt_onnx_node *fork, bool which, ramet_error *err);
+/* An import has one budget, which the ops that it runs draw on by themselves. A loop of its own must pay first, unless
+ * it is short or reads each byte of the file only once. */
+bool rmt_onnx_spend(rmt_onnx_step *step, size_t count, size_t cost_of_each);
+/* Zeroed memory that lives as long as the graph. NULL after a failure. */
+void *rmt_onnx_allocate(rmt_onnx_step *step, size_t count, size_t size);
+/* A constant, or absent after a failure. */
+rmt_onnx_value rmt_onnx_load(rmt_onnx_step *step, const rmt_onnx_tensor *tensor);
 
 #endif

@@ -4,7 +4,14 @@
 #include "base/dtype.h"
 
 enum { MODEL_GRAPH = 7, MODEL_OPSET = 8, OPSET_DOMAIN = 1, OPSET_VERSION };
-enum { VALUE_TYPE = 2, TYPE_TENSOR = 1, TENSOR_SHAPE = 2, SHAPE_DIMENSION = 1, DIMENSION_LENGTH = 1 };
+enum {
+    VALUE_TYPE = 2,
+    TYPE_TENSOR = 1,
+    TENSOR_ELEMENT = 1,
+    TENSOR_SHAPE = 2,
+    SHAPE_DIMENSION = 1,
+    DIMENSION_LENGTH = 1
+};
 enum { GRAPH_NODE = 1, GRAPH_INITIALIZER = 5, GRAPH_INPUT = 11, GRAPH_OUTPUT = 12, VALUE_NAME = 1 };
 enum { NODE_INPUT = 1, NODE_OUTPUT, NODE_NAME, NODE_TYPE, NODE_ATTRIBUTE, NODE_DOMAIN = 7 };
 enum {
@@ -14,7 +21,8 @@ enum {
     ATTRIBUTE_S,
     ATTRIBUTE_T,
     ATTRIBUTE_G,
-    ATTRIBUTE_INTS = 8,
+    ATTRIBUTE_FLOATS,
+    ATTRIBUTE_INTS,
     ATTRIBUTE_KIND = 20
 };
 enum { TENSOR_DIMS = 1, TENSOR_TYPE, TENSOR_NAME = 8, TENSOR_RAW, TENSOR_EXTERNAL = 13, TENSOR_IS_EXTERNAL };
@@ -22,7 +30,7 @@ enum { ENTRY_KEY = 1, ENTRY_VALUE };
 
 /* Remembers its first failure; from then on every message seems to have ended. */
 typedef struct {
-    const rmt_file *file;
+    rmt_proto file;
     rmt_arena *arena;
     ramet_status status;
     ramet_error *err;
@@ -31,7 +39,7 @@ typedef struct {
 static void fail_at(reader *r, const uint8_t *place, const char *fault) {
     if (r->status == RAMET_OK)
         r->status = rmt_fail(r->err, RAMET_ERR_FORMAT, "cut short, damaged or not ONNX: %s at byte %zu of %zu", fault,
-                             (size_t)(place - r->file->data), r->file->size);
+                             (size_t)(place - r->file.data), r->file.size);
 }
 
 static bool next(reader *r, rmt_proto *message, rmt_proto_field *field) {
@@ -101,6 +109,9 @@ static void read_tensor(reader *r, rmt_proto message, rmt_onnx_tensor *tensor) {
     if (member(r, message, TENSOR_IS_EXTERNAL).integer) read_external(r, message, tensor);
     tensor->rank = rmt_proto_numbers(message, TENSOR_DIMS, false, tensor->shape, sizeof(size_t), RMT_ONNX_MAX_RANK);
     bool valid = tensor->rank != SIZE_MAX;
+    if (!valid && r->status == RAMET_OK)
+        r->status = rmt_fail(r->err, RAMET_ERR_LIMIT, "tensor '%.200s' has more than %d axes, or a damaged shape",
+                             tensor->name, RMT_ONNX_MAX_RANK);
     for (size_t i = 0; valid && i < tensor->rank; i++)
         valid = rmt_mul(tensor->count, tensor->shape[i], &tensor->count) && tensor->count <= SIZE_MAX / 64;
     if (!valid) fail_at(r, message.data, "an impossible shape");
@@ -116,12 +127,22 @@ static void read_attribute(reader *r, rmt_proto message, rmt_onnx_attribute *att
         read_tensor(r, member(r, message, ATTRIBUTE_T).bytes, attribute->tensor);
 }
 
+const rmt_onnx_attribute *rmt_onnx_find_attribute(const rmt_onnx_node *node, const char *name) {
+    for (size_t i = 0; i < node->attribute_count; i++)
+        if (strcmp(node->attributes[i].name, name) == 0) return &node->attributes[i];
+    return NULL;
+}
+
 rmt_proto rmt_onnx_attribute_text(const rmt_onnx_attribute *attribute) {
     return rmt_proto_member(attribute->message, ATTRIBUTE_S).bytes;
 }
 
 size_t rmt_onnx_attribute_integers(const rmt_onnx_attribute *attribute, int64_t *items, size_t most) {
     return rmt_proto_numbers(attribute->message, ATTRIBUTE_INTS, false, items, sizeof *items, most);
+}
+
+size_t rmt_onnx_attribute_reals(const rmt_onnx_attribute *attribute, float *items, size_t most) {
+    return rmt_proto_numbers(attribute->message, ATTRIBUTE_FLOATS, true, items, sizeof *items, most);
 }
 
 /* The repeated field is the names themselves, or if it is `described`, a ValueInfoProto for each. */
@@ -134,6 +155,7 @@ static rmt_onnx_names read_names(reader *r, rmt_proto message, uint32_t number, 
 }
 
 static void read_node(reader *r, rmt_proto message, rmt_onnx_node *node) {
+    node->bytes = message.size;
     node->name = text_member(r, message, NODE_NAME);
     node->type = text_member(r, message, NODE_TYPE);
     node->domain = text_member(r, message, NODE_DOMAIN);
@@ -145,14 +167,28 @@ static void read_node(reader *r, rmt_proto message, rmt_onnx_node *node) {
         if (field.number == NODE_ATTRIBUTE) read_attribute(r, field.bytes, &node->attributes[node->attribute_count++]);
 }
 
+static void read_input(reader *r, rmt_proto message, rmt_onnx_input *input) {
+    rmt_proto tensor = member(r, member(r, message, VALUE_TYPE).bytes, TYPE_TENSOR).bytes;
+    rmt_proto shape = member(r, tensor, TENSOR_SHAPE).bytes;
+    input->name = text_member(r, message, VALUE_NAME);
+    input->is_tensor = tensor.data != NULL;
+    input->has_shape = shape.data != NULL;
+    input->type = member(r, tensor, TENSOR_ELEMENT).integer;
+    input->shape = allocate(r, rmt_proto_count(shape, SHAPE_DIMENSION), sizeof *input->shape);
+    for (rmt_proto_field field; input->shape && next(r, &shape, &field);) {
+        if (field.number != SHAPE_DIMENSION) continue;
+        int64_t length = (int64_t)member(r, field.bytes, DIMENSION_LENGTH).integer;
+        input->shape[input->rank++] = length > 0 ? length : 0;
+    }
+}
+
 static void read_graph(reader *r, rmt_proto message, rmt_onnx_model *model) {
-    model->inputs = read_names(r, message, GRAPH_INPUT, true);
     model->outputs = read_names(r, message, GRAPH_OUTPUT, true);
+    model->inputs = allocate(r, rmt_proto_count(message, GRAPH_INPUT), sizeof *model->inputs);
     model->nodes = allocate(r, rmt_proto_count(message, GRAPH_NODE), sizeof *model->nodes);
     model->initializers = allocate(r, rmt_proto_count(message, GRAPH_INITIALIZER), sizeof *model->initializers);
-    rmt_proto *type = model->input_types = allocate(r, model->inputs.count, sizeof *model->input_types);
-    for (rmt_proto_field field; model->nodes && model->initializers && type && next(r, &message, &field);) {
-        if (field.number == GRAPH_INPUT) *type++ = member(r, field.bytes, VALUE_TYPE).bytes;
+    for (rmt_proto_field field; model->inputs && model->nodes && model->initializers && next(r, &message, &field);) {
+        if (field.number == GRAPH_INPUT) read_input(r, field.bytes, &model->inputs[model->input_count++]);
         if (field.number == GRAPH_NODE) read_node(r, field.bytes, &model->nodes[model->node_count++]);
         if (field.number == GRAPH_INITIALIZER)
             read_tensor(r, field.bytes, &model->initializers[model->initializer_count++]);
@@ -169,13 +205,13 @@ static uint64_t read_opset(reader *r, rmt_proto message) {
     return opset;
 }
 
-ramet_status rmt_onnx_model_read(const rmt_file *file, rmt_onnx_model *model, ramet_error *err) {
+ramet_status rmt_onnx_model_read(rmt_proto file, rmt_onnx_model *model, ramet_error *err) {
     *model = (rmt_onnx_model){.file = file};
     reader r = {.file = file, .arena = &model->arena, .err = err};
-    rmt_proto message = {file->data, file->size}, graph = member(&r, message, MODEL_GRAPH).bytes;
-    if (rmt_proto_count(message, MODEL_GRAPH) != 1 || !rmt_proto_count(message, MODEL_OPSET))
-        fail_at(&r, file->data + file->size, "no single graph with its operator sets");
-    model->opset = read_opset(&r, message);
+    rmt_proto graph = member(&r, file, MODEL_GRAPH).bytes;
+    if (rmt_proto_count(file, MODEL_GRAPH) != 1 || !rmt_proto_count(file, MODEL_OPSET))
+        fail_at(&r, file.data + file.size, "no single graph with its operator sets");
+    model->opset = read_opset(&r, file);
     read_graph(&r, graph, model);
     return r.status;
 }
@@ -186,18 +222,6 @@ ramet_status rmt_onnx_subgraph_read(rmt_onnx_model *model, const rmt_onnx_attrib
     reader r = {.file = model->file, .arena = &model->arena, .err = err};
     read_graph(&r, member(&r, attribute->message, ATTRIBUTE_G).bytes, graph);
     return r.status;
-}
-
-size_t rmt_onnx_input_shape(const rmt_onnx_model *model, size_t input, size_t shape[RMT_ONNX_MAX_RANK]) {
-    rmt_proto tensor = rmt_proto_member(model->input_types[input], TYPE_TENSOR).bytes;
-    rmt_proto dimensions = rmt_proto_member(tensor, TENSOR_SHAPE).bytes;
-    size_t rank = 0;
-    for (rmt_proto_field field; rmt_proto_next(&dimensions, &field);) {
-        if (field.number != SHAPE_DIMENSION) continue;
-        if (rank == RMT_ONNX_MAX_RANK) return 0;
-        shape[rank++] = rmt_proto_member(field.bytes, DIMENSION_LENGTH).integer;
-    }
-    return rank;
 }
 
 void rmt_onnx_model_free(rmt_onnx_model *model) { rmt_arena_free(&model->arena); }

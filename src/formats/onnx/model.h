@@ -2,8 +2,11 @@
 #ifndef RMT_FORMATS_ONNX_MODEL_H
 #define RMT_FORMATS_ONNX_MODEL_H
 
-#include "base/file.h"
+#include "base/error.h"
+#include "base/memory.h"
 #include "formats/onnx/proto.h"
+
+#include <string.h>
 
 enum { RMT_ONNX_MAX_RANK = 8, RMT_ONNX_MAX_STRUCTURE = 128 << 20 /* Bytes of memory, without the tensors' data. */ };
 
@@ -11,6 +14,9 @@ enum { RMT_ONNX_MAX_RANK = 8, RMT_ONNX_MAX_STRUCTURE = 128 << 20 /* Bytes of mem
 typedef enum {
     RMT_ONNX_FLOAT = 1,
     RMT_ONNX_UINT8 = 2,
+    RMT_ONNX_INT8 = 3,
+    RMT_ONNX_UINT16 = 4,
+    RMT_ONNX_INT16 = 5,
     RMT_ONNX_INT32 = 6,
     RMT_ONNX_INT64 = 7,
     RMT_ONNX_BOOL = 9,
@@ -32,16 +38,19 @@ typedef struct {
     size_t offset, length;  /* The length is SIZE_MAX if it is not given. */
 } rmt_onnx_tensor;
 
+typedef enum {
+    RMT_ONNX_REAL = 1,
+    RMT_ONNX_INTEGER = 2,
+    RMT_ONNX_TEXT = 3,
+    RMT_ONNX_TENSOR = 4,
+    RMT_ONNX_GRAPH = 5,
+    RMT_ONNX_REALS = 6,
+    RMT_ONNX_INTEGERS = 7
+} rmt_onnx_attribute_kind;
+
 typedef struct {
     const char *name;
-    enum {
-        RMT_ONNX_REAL = 1,
-        RMT_ONNX_INTEGER = 2,
-        RMT_ONNX_TEXT = 3,
-        RMT_ONNX_TENSOR = 4,
-        RMT_ONNX_GRAPH = 5,
-        RMT_ONNX_INTEGERS = 7
-    } kind;
+    rmt_onnx_attribute_kind kind;
     float real;
     int64_t integer;
     rmt_onnx_tensor *tensor;
@@ -58,33 +67,44 @@ typedef struct {
     rmt_onnx_names inputs, outputs;
     rmt_onnx_attribute *attributes;
     size_t attribute_count;
+    size_t bytes; /* That it takes in the file. */
 } rmt_onnx_node;
+
+/* An input of a graph, as it is declared. */
+typedef struct {
+    const char *name;
+    bool is_tensor, has_shape;
+    uint64_t type;
+    size_t rank;
+    int64_t *shape; /* 0 for a length that is left open. */
+} rmt_onnx_input;
 
 /* One graph, without those in its attributes. */
 typedef struct {
     rmt_onnx_node *nodes;
     rmt_onnx_tensor *initializers;
-    size_t node_count, initializer_count;
-    rmt_onnx_names inputs, outputs;
-    rmt_proto *input_types; /* A TypeProto for each input. */
-    uint64_t opset;         /* Of the default domain. */
-    const rmt_file *file;
+    rmt_onnx_input *inputs;
+    size_t node_count, initializer_count, input_count;
+    rmt_onnx_names outputs;
+    uint64_t opset; /* Of the default domain. */
+    rmt_proto file;
     rmt_arena arena;
 } rmt_onnx_model;
 
 /* The model points into `file`, and reads no tensor's data. Free it even if this fails. Errors do not name the file. */
-ramet_status rmt_onnx_model_read(const rmt_file *file, rmt_onnx_model *model, ramet_error *err);
+ramet_status rmt_onnx_model_read(rmt_proto file, rmt_onnx_model *model, ramet_error *err);
 void rmt_onnx_model_free(rmt_onnx_model *model);
 
 /* The graph in an attribute of one of the model's nodes. Its memory is the model's. */
 ramet_status rmt_onnx_subgraph_read(rmt_onnx_model *model, const rmt_onnx_attribute *attribute, rmt_onnx_model *graph,
                                     ramet_error *err);
 
-/* The lengths that an input declares, with 0 for one that is left open. Gives their count, or 0 if it has too many. */
-size_t rmt_onnx_input_shape(const rmt_onnx_model *model, size_t input, size_t shape[RMT_ONNX_MAX_RANK]);
+static inline bool rmt_onnx_is(const rmt_onnx_node *node, const char *type) { return strcmp(node->type, type) == 0; }
+const rmt_onnx_attribute *rmt_onnx_find_attribute(const rmt_onnx_node *node, const char *name); /* Or NULL. */
 
 rmt_proto rmt_onnx_attribute_text(const rmt_onnx_attribute *attribute);
-/* The attribute's list of integers. Gives their count, or SIZE_MAX if there are more than `most`. */
+/* The attribute's list. Both give its length, or SIZE_MAX if it is damaged or longer than `most`. */
 size_t rmt_onnx_attribute_integers(const rmt_onnx_attribute *attribute, int64_t *items, size_t most);
+size_t rmt_onnx_attribute_reals(const rmt_onnx_attribute *attribute, float *items, size_t most);
 
 #endif

@@ -58,7 +58,7 @@ static const rmt_onnx_operator operators[] = {
 
 const rmt_onnx_operator *rmt_onnx_operator_of(const rmt_onnx_node *node) {
     for (size_t i = 0; i < RMT_COUNT(operators); i++)
-        if (strcmp(node->type, operators[i].type) == 0 && strcmp(node->domain, operators[i].domain) == 0)
+        if (rmt_onnx_is(node, operators[i].type) && strcmp(node->domain, operators[i].domain) == 0)
             return &operators[i];
     return rmt_onnx_group_operator(node);
 }
@@ -74,6 +74,6 @@ rmt_onnx_import *rmt_onnx_known_import_of(const rmt_onnx_node *node) {
     };
     if (!rmt_onnx_row_of(node)) return NULL;
     for (size_t i = 0; i < RMT_COUNT(special); i++)
-        if (strcmp(node->type, special[i].type) == 0) return special[i].import;
+        if (rmt_onnx_is(node, special[i].type)) return special[i].import;
     return rmt_import_known;
 }

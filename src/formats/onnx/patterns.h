@@ -8,20 +8,15 @@
 #ifndef RMT_FORMATS_ONNX_PATTERNS_H
 #define RMT_FORMATS_ONNX_PATTERNS_H
 
-#include "formats/onnx/model.h"
+#include "formats/onnx/importer.h"
 
 enum { RMT_ONNX_CAPTURES = 10 };
-
-typedef struct {
-    const rmt_onnx_node *(*producer)(const void *context, const char *name); /* NULL if no node makes that value. */
-    const void *context;
-} rmt_onnx_edges;
 
 typedef struct {
     const char *names[RMT_ONNX_CAPTURES]; /* What each digit stood for, or NULL. */
 } rmt_onnx_captures;
 
 /* `captures` starts zeroed, and stays so if there is no match. */
-bool rmt_onnx_match(const rmt_onnx_edges *edges, const char *pattern, const char *name, rmt_onnx_captures *captures);
+bool rmt_onnx_match(rmt_onnx_step *step, const char *pattern, const char *name, rmt_onnx_captures *captures);
 
 #endif

@@ -2,7 +2,6 @@
  * how a tied embedding and head become one constant. */
 #include "formats/onnx/importer.h"
 
-static size_t blocks_in_row(const rmt_stored *stored) { return rmt_div_up(stored->depth, stored->block); }
 static size_t bytes_for(const rmt_stored *stored, size_t count) { return rmt_div_up(count * stored->bits, 8); }
 
 /* An input with `length` elements for each row of the weights. It may be flat. */
@@ -31,7 +30,7 @@ static rmt_stored read_format(rmt_onnx_step *step, size_t default_block) {
 }
 
 static void read_scales(rmt_onnx_step *step, size_t input, rmt_stored *stored) {
-    const rmt_onnx_constant *scales = per_row(step, input, stored->rows, blocks_in_row(stored));
+    const rmt_onnx_constant *scales = per_row(step, input, stored->rows, rmt_stored_blocks(stored));
     stored->scales = scales->data;
     stored->dtype = rmt_onnx_float_type(step, scales);
 }
@@ -39,7 +38,7 @@ static void read_scales(rmt_onnx_step *step, size_t input, rmt_stored *stored) {
 static void read_zeros(rmt_onnx_step *step, size_t input, rmt_stored *stored) {
     if (!rmt_onnx_has(step, input)) return;
     const rmt_onnx_constant *zeros = rmt_onnx_constant_at(step, input);
-    size_t blocks = blocks_in_row(stored);
+    size_t blocks = rmt_stored_blocks(stored);
     stored->float_zeros = zeros->type != RMT_ONNX_UINT8;
     stored->zeros = per_row(step, input, stored->rows, stored->float_zeros ? blocks : bytes_for(stored, blocks))->data;
     if (stored->float_zeros) {
@@ -50,7 +49,8 @@ static void read_zeros(rmt_onnx_step *step, size_t input, rmt_stored *stored) {
 
 static void check_groups(rmt_onnx_step *step, size_t input, const rmt_stored *stored) {
     const rmt_onnx_constant *groups = rmt_onnx_constant_at(step, input);
-    bool in_order = groups->type == RMT_ONNX_INT32 && groups->rank == 1 && groups->count >= stored->depth;
+    bool in_order = groups->type == RMT_ONNX_INT32 && groups->rank == 1 && groups->count >= stored->depth &&
+                    rmt_onnx_spend(step, stored->depth, sizeof(int32_t));
     for (size_t i = 0; in_order && i < stored->depth; i++)
         in_order =
             memcmp(groups->data + i * sizeof(int32_t), &(int32_t){(int32_t)(i / stored->block)}, sizeof(int32_t)) == 0;
@@ -64,7 +64,7 @@ void rmt_import_matmul_nbits(rmt_onnx_step *step) {
     rmt_stored stored = read_format(step, 0);
     stored.rows = rmt_onnx_size(step, "N", 1, 0);
     stored.depth = rmt_onnx_size(step, "K", 1, 0);
-    stored.row_bytes = bytes_for(&stored, blocks_in_row(&stored) * stored.block);
+    stored.row_bytes = bytes_for(&stored, rmt_stored_blocks(&stored) * stored.block);
     stored.data = bytes_per_row(step, B, stored.rows, stored.row_bytes);
     read_scales(step, SCALES, &stored);
     read_zeros(step, ZEROS, &stored);
@@ -80,11 +80,11 @@ void rmt_import_matmul_nbits(rmt_onnx_step *step) {
 
 /* A tensor of 4-bit elements does not start each row on a byte, and its zero is 0 even if it has no sign. */
 static void read_nibble_zeros(rmt_onnx_step *step, size_t input, rmt_onnx_type type, rmt_stored *stored) {
-    size_t blocks = blocks_in_row(stored), row_bytes = bytes_for(stored, blocks);
+    size_t blocks = rmt_stored_blocks(stored), row_bytes = bytes_for(stored, blocks);
     const rmt_onnx_constant *zeros = rmt_onnx_has(step, input) ? per_row(step, input, stored->rows, blocks) : NULL;
     if (!rmt_onnx_valid(step, !zeros || zeros->type == type, "the zero points and the data differ in type")) return;
     if (!zeros && stored->is_signed) return;
-    uint8_t *padded = rmt_onnx_allocate(step->graph, stored->rows, row_bytes);
+    uint8_t *padded = rmt_onnx_allocate(step, stored->rows, row_bytes);
     for (size_t i = 0; padded && zeros && i < zeros->count; i++) {
         size_t row = i / blocks, block = i % blocks;
         padded[row * row_bytes + block / 2] |= (uint8_t)((zeros->data[i / 2] >> i % 2 * 4 & 15) << block % 2 * 4);

@@ -1,17 +1,34 @@
-/* A node's attributes and inputs, checked as they are asked for. */
+/* A node's attributes and inputs, checked as they are asked for; and what importing it costs. */
 #include "formats/onnx/traced/traced.h"
 
 #include <float.h>
 
-const rmt_onnx_attribute *rmt_onnx_attribute_of(rmt_onnx_step *step, const char *name, unsigned kind) {
-    for (size_t i = 0; i < step->node->attribute_count; i++) {
-        const rmt_onnx_attribute *attribute = &step->node->attributes[i];
-        if (strcmp(attribute->name, name) != 0) continue;
-        step->asked[i] = true;
-        return rmt_onnx_valid(step, attribute->kind == kind, "attribute '%s' has the wrong type", name) ? attribute
-                                                                                                        : NULL;
-    }
-    return NULL;
+bool rmt_onnx_spend(rmt_onnx_step *step, size_t count, size_t cost_of_each) {
+    rmt_spend(step->prober->exec, "import", count, cost_of_each);
+    return rmt_probe_ok(step);
+}
+
+void *rmt_onnx_allocate(rmt_onnx_step *step, size_t count, size_t size) {
+    if (!rmt_onnx_spend(step, count, size)) return NULL;
+    void *items = rmt_arena_alloc(&step->graph->arena, count, size);
+    if (!items) step->graph->status = rmt_fail_memory(step->graph->err);
+    return items;
+}
+
+rmt_onnx_value rmt_onnx_load(rmt_onnx_step *step, const rmt_onnx_tensor *tensor) {
+    rmt_graph *graph = step->graph;
+    rmt_onnx_constant *constant = rmt_onnx_allocate(step, 1, sizeof *constant);
+    size_t before = graph->arena.bytes;
+    if (constant) graph->status = rmt_onnx_find_data(step->package, tensor, &graph->arena, constant, graph->err);
+    if (!rmt_onnx_spend(step, tensor->message.size + graph->arena.bytes - before, 1)) return (rmt_onnx_value){0};
+    return (rmt_onnx_value){.kind = RMT_ONNX_CONSTANT, .constant = constant};
+}
+
+const rmt_onnx_attribute *rmt_onnx_attribute_of(rmt_onnx_step *step, const char *name, rmt_onnx_attribute_kind kind) {
+    const rmt_onnx_attribute *attribute = rmt_onnx_find_attribute(step->node, name);
+    if (!attribute) return NULL;
+    step->asked[attribute - step->node->attributes] = true;
+    return rmt_onnx_valid(step, attribute->kind == kind, "attribute '%s' has the wrong type", name) ? attribute : NULL;
 }
 
 int64_t rmt_onnx_integer(rmt_onnx_step *step, const char *name, int64_t fallback) {
@@ -90,6 +107,13 @@ rmt_dtype rmt_onnx_float_type(rmt_onnx_step *step, const rmt_onnx_constant *cons
     (void)rmt_onnx_supported(step, constant->type == RMT_ONNX_FLOAT,
                              "element type %d in place of a float is not supported", (int)constant->type);
     return RMT_F32;
+}
+
+float rmt_onnx_scalar(rmt_onnx_step *step, size_t input) {
+    const rmt_onnx_constant *constant = rmt_onnx_constant_at(step, input);
+    (void)rmt_onnx_supported(step, constant->count == 1, "input %zu is not one number", input);
+    rmt_dtype dtype = rmt_onnx_float_type(step, constant);
+    return rmt_onnx_ok(step) ? rmt_load_float(dtype, constant->data, 0) : 1;
 }
 
 static rmt_node *emit_floats(rmt_onnx_step *step, const rmt_onnx_constant *constant, rmt_stored stored) {

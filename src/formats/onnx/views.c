@@ -3,7 +3,7 @@
 
 void rmt_import_constant(rmt_onnx_step *step) {
     const rmt_onnx_attribute *value = rmt_onnx_attribute_of(step, "value", RMT_ONNX_TENSOR);
-    if (value) step->outputs[0] = rmt_onnx_load(step->package, step->graph, value->tensor);
+    if (value) step->outputs[0] = rmt_onnx_load(step, value->tensor);
     else rmt_import_known(step);
 }
 
@@ -31,7 +31,7 @@ static bool are_weights(const rmt_onnx_value *value) {
 /* Makes the output a copy of the description of input 0, for the caller to change. */
 static rmt_onnx_constant *describe_anew(rmt_onnx_step *step) {
     const rmt_onnx_constant *given = rmt_onnx_constant_at(step, 0);
-    rmt_onnx_constant *copy = rmt_onnx_allocate(step->graph, 1, sizeof *copy);
+    rmt_onnx_constant *copy = rmt_onnx_allocate(step, 1, sizeof *copy);
     if (!copy) return NULL;
     *copy = *given;
     step->outputs[0] = (rmt_onnx_value){.kind = RMT_ONNX_CONSTANT, .constant = copy};

@@ -135,6 +135,24 @@ static bool is_safe_destination(const ramet_call *call, const ramet_tensor *out)
     return rmt_is_contiguous(out);
 }
 
+/* A kernel may walk the other axes of an empty tensor. */
+static size_t places_in(const ramet_tensor *x) {
+    size_t places = 1;
+    for (size_t i = 0; i < x->rank; i++) places *= rmt_max(1, (size_t)x->shape[i]);
+    return places;
+}
+
+/* Results are paid for as they are allocated, and a view reads nothing. */
+__attribute__((noinline)) static bool pay_for(const ramet_call *call) {
+    enum { RECORD_BYTES = 512 }; /* About what a result's header and a trace keep of any op. */
+    const ramet_tensor *y = call->results[0];
+    bool paid = rmt_spend(call->exec, call->op->name, 1 + call->input_count, RECORD_BYTES);
+    for (size_t i = 0; paid && !y->storage && i < call->input_count; i++)
+        paid = rmt_spend(call->exec, call->op->name, places_in(call->inputs[i]), 1);
+    if (!paid || call->op != RMT_OP_MATMUL) return paid;
+    return rmt_spend(call->exec, call->op->name, y->size, (size_t)call->inputs[0]->shape[call->inputs[0]->rank - 1]);
+}
+
 static ramet_status compute(ramet_call *call, ramet_tensor *out) {
     ramet_exec *exec = call->exec;
     RMT_TRY(validate(call));
@@ -143,6 +161,7 @@ static ramet_status compute(ramet_call *call, ramet_tensor *out) {
     for (size_t i = 0; i < call->result_count; i++)
         if (!rmt_measure(exec, call->op->name, call->results[i])) return exec->status;
     if (out) RMT_TRY(check_destination(call, out));
+    if (exec->budget.limit && !pay_for(call)) return exec->status;
     if (call->results[0]->storage) return RAMET_OK;
     rmt_chosen_kernel chosen = {call->op->kernel, call->op->widens};
     if (exec->device && !(chosen = rmt_device_kernel_for(call)).kernel) return rmt_failure(exec);

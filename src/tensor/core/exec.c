@@ -11,7 +11,7 @@ ramet_status ramet_exec_create(ramet_runtime *runtime, ramet_exec **out, ramet_e
     *out = NULL;
     RMT_REQUIRE(runtime, err);
     if (!(*out = rmt_block_take(runtime, sizeof **out))) return rmt_fail_memory(err);
-    **out = (ramet_exec){.runtime = runtime, .device = runtime->device, .most_allocated = SIZE_MAX};
+    **out = (ramet_exec){.runtime = runtime, .device = runtime->device};
     return RAMET_OK;
 }
 
@@ -57,6 +57,17 @@ void rmt_exec_report(ramet_exec *exec, ramet_status status, const char *op, cons
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
     exec->status = rmt_fail(&exec->error, status, "%s: %s", op, cause);
+}
+
+bool rmt_spend(ramet_exec *exec, const char *op, size_t count, size_t cost_of_each) {
+    rmt_budget *budget = &exec->budget;
+    size_t total = 0;
+    if (!budget->limit) return true;
+    if (!rmt_mul(count, cost_of_each, &total) || !rmt_add(total, budget->spent, &total) || total > budget->limit)
+        return rmt_refuse(exec, RAMET_ERR_LIMIT, op, "the file asks for more work than the limit of %zu",
+                          budget->limit);
+    budget->spent = total;
+    return true;
 }
 
 rmt_list_text rmt_list_to_text(const int64_t *items, size_t count) {

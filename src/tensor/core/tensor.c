@@ -81,21 +81,19 @@ static bool attach_storage(ramet_exec *exec, ramet_tensor *x, size_t bytes) {
     return true;
 }
 
-__attribute__((noinline)) static bool refuse_excess(ramet_exec *exec, const ramet_tensor *x) {
-    return rmt_refuse(exec, RAMET_ERR_LIMIT, "tensor", "the shape %s would take the work past its limit of %zu MiB",
-                      RMT_SHAPE_TEXT(x), exec->most_allocated >> 20);
+static inline bool is_affordable(ramet_exec *exec, size_t bytes) {
+    return !exec->budget.limit || rmt_spend(exec, "tensor", bytes, 1);
 }
 
 static inline bool allocate_on_host(ramet_exec *exec, ramet_tensor *x) {
     size_t bytes = x->size * rmt_dtype_size(x->dtype);
-    return (exec->allocated += bytes) <= exec->most_allocated ? attach_storage(exec, x, bytes) : refuse_excess(exec, x);
+    return is_affordable(exec, bytes) && attach_storage(exec, x, bytes);
 }
 
 /* Out of line, so that the CPU's small ops pay one test for it. */
 __attribute__((noinline)) static bool allocate_on_device(ramet_exec *exec, ramet_tensor *x) {
     size_t bytes = x->size * rmt_dtype_size(x->dtype);
-    if ((exec->allocated += bytes) > exec->most_allocated) return refuse_excess(exec, x);
-    return attach_storage(exec, x, 0) && (!bytes || rmt_buffer_attach(exec, x, bytes));
+    return is_affordable(exec, bytes) && attach_storage(exec, x, 0) && (!bytes || rmt_buffer_attach(exec, x, bytes));
 }
 
 bool rmt_allocate(ramet_exec *exec, ramet_tensor *x) {

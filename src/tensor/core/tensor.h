@@ -37,6 +37,11 @@ struct ramet_tensor {
     bool is_stale; /* It stands for a saved value that has been overwritten. Its shape may be used; no op reads it. */
 };
 
+/* For work that a file dictates. A byte that is allocated, an element that is read and a multiply-add each cost 1. */
+typedef struct {
+    size_t spent, limit; /* While the limit is 0 there is none, and nothing is counted. */
+} rmt_budget;
+
 struct ramet_exec {
     ramet_runtime *runtime;
     rmt_device *device; /* The runtime's. NULL on the CPU. */
@@ -45,7 +50,7 @@ struct ramet_exec {
     RMT_VECTOR(ramet_tensor *) owned; /* A reference to each tensor of the open scopes, oldest first. */
     size_t no_grad;                   /* How many such scopes are open. */
     rmt_trace *trace;                 /* The innermost. */
-    size_t allocated, most_allocated; /* Bytes of tensors, freed ones too. A limit is for work that a file dictates. */
+    rmt_budget budget;
     ramet_error error;
 };
 
@@ -65,6 +70,9 @@ void rmt_exec_report(ramet_exec *exec, ramet_status status, const char *op, cons
 static inline ramet_status rmt_failure(const ramet_exec *exec) {
     return exec && exec->status ? exec->status : RAMET_ERR_ARGUMENT;
 }
+
+/* Takes the cost of what `op` is about to do out of the budget, or fails. */
+bool rmt_spend(ramet_exec *exec, const char *op, size_t count, size_t cost_of_each);
 
 /* A list as "[2, 3]", for a message. */
 typedef struct {

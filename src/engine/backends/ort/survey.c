@@ -1,7 +1,8 @@
 #include "engine/backends/ort/survey.h"
 
-#include "formats/onnx/importer.h"
-#include "formats/readers.h"
+#include "formats/allowance.h"
+#include "formats/onnx/data.h"
+#include "formats/onnx/files.h"
 
 #include <xxhash.h>
 
@@ -14,19 +15,11 @@ typedef struct {
     ramet_error *err;
 } surveyor;
 
-static bool is(const rmt_onnx_node *node, const char *type) { return strcmp(node->type, type) == 0; }
-
-static const rmt_onnx_attribute *find_attribute(const rmt_onnx_node *node, const char *name) {
-    for (size_t i = 0; i < node->attribute_count; i++)
-        if (strcmp(node->attributes[i].name, name) == 0) return &node->attributes[i];
-    return NULL;
-}
-
 /* ---- Windows ---- */
 
 static ramet_status note_window(surveyor *s, const rmt_onnx_node *node) {
-    const rmt_onnx_attribute *slides = find_attribute(node, "sliding_window_cache");
-    const rmt_onnx_attribute *window = find_attribute(node, "local_window_size");
+    const rmt_onnx_attribute *slides = rmt_onnx_find_attribute(node, "sliding_window_cache");
+    const rmt_onnx_attribute *window = rmt_onnx_find_attribute(node, "local_window_size");
     if (!slides || !slides->integer || !window || window->integer <= 0) return RAMET_OK;
     if (window->integer > RMT_MAX_CONTEXT)
         return rmt_fail(s->err, RAMET_ERR_LIMIT, "a window is past the limit of %d tokens", RMT_MAX_CONTEXT);
@@ -41,7 +34,9 @@ static const rmt_onnx_node *find_source(const surveyor *s, const rmt_onnx_node *
     for (const rmt_onnx_node *node = user; node != s->model.nodes;) {
         node--;
         if (!node->outputs.count || strcmp(node->outputs.items[0], *name) != 0) continue;
-        if (!node->inputs.count || !(is(node, "Cast") || is(node, "Identity") || is(node, "Squeeze"))) return node;
+        if (!node->inputs.count ||
+            !(rmt_onnx_is(node, "Cast") || rmt_onnx_is(node, "Identity") || rmt_onnx_is(node, "Squeeze")))
+            return node;
         *name = node->inputs.items[0];
     }
     return NULL;
@@ -49,18 +44,20 @@ static const rmt_onnx_node *find_source(const surveyor *s, const rmt_onnx_node *
 
 static const rmt_onnx_tensor *find_constant(const surveyor *s, const rmt_onnx_node *user, const char *name) {
     const rmt_onnx_node *source = find_source(s, user, &name);
-    const rmt_onnx_attribute *value = source && is(source, "Constant") ? find_attribute(source, "value") : NULL;
+    const rmt_onnx_attribute *value =
+        source && rmt_onnx_is(source, "Constant") ? rmt_onnx_find_attribute(source, "value") : NULL;
     for (size_t i = 0; !source && i < s->model.initializer_count; i++)
         if (strcmp(s->model.initializers[i].name, name) == 0) return &s->model.initializers[i];
     return value ? value->tensor : NULL;
 }
 
 static ramet_status read_integer(surveyor *s, const rmt_onnx_tensor *tensor, int64_t *value) {
-    rmt_graph scratch = {.err = s->err};
-    const rmt_onnx_constant *constant = rmt_onnx_load(s->package, &scratch, tensor).constant;
-    if (constant) memcpy(value, constant->data, sizeof *value);
-    rmt_arena_free(&scratch.arena);
-    return scratch.status;
+    rmt_arena decoded = {0};
+    rmt_onnx_constant constant;
+    ramet_status status = rmt_onnx_find_data(s->package, tensor, &decoded, &constant, s->err);
+    if (status == RAMET_OK) memcpy(value, constant.data, sizeof *value);
+    rmt_arena_free(&decoded);
+    return status;
 }
 
 /* The tables are chosen by If(Greater(length, N)). A choice by any other order of sizes might also change old keys,
@@ -68,10 +65,11 @@ static ramet_status read_integer(surveyor *s, const rmt_onnx_tensor *tensor, int
 static ramet_status note_branch(surveyor *s, const rmt_onnx_node *branch) {
     const char *condition = branch->inputs.count ? branch->inputs.items[0] : "";
     const rmt_onnx_node *test = find_source(s, branch, &condition);
-    if (!test || !(is(test, "Greater") || is(test, "GreaterOrEqual") || is(test, "Less") || is(test, "LessOrEqual")))
+    if (!test || !(rmt_onnx_is(test, "Greater") || rmt_onnx_is(test, "GreaterOrEqual") || rmt_onnx_is(test, "Less") ||
+                   rmt_onnx_is(test, "LessOrEqual")))
         return RAMET_OK;
     const rmt_onnx_tensor *bound =
-        is(test, "Greater") && test->inputs.count == 2 ? find_constant(s, test, test->inputs.items[1]) : NULL;
+        rmt_onnx_is(test, "Greater") && test->inputs.count == 2 ? find_constant(s, test, test->inputs.items[1]) : NULL;
     int64_t length = -1;
     if (bound && bound->type == RMT_ONNX_INT64 && bound->count == 1) RMT_TRY(read_integer(s, bound, &length));
     if (length == 0 || length == 1) return RAMET_OK; /* It asks whether there is a past, or more than one token. */
@@ -94,27 +92,21 @@ static ramet_status note_configured_switch(surveyor *s) {
 
 /* ---- Files ---- */
 
-static ramet_status map_data(surveyor *s, const rmt_onnx_tensor *tensor) {
-    rmt_file file;
-    return tensor && tensor->location ? rmt_package_map(s->package, tensor->location, &file, s->err) : RAMET_OK;
-}
-
 static void hash_files(surveyor *s) {
+    s->survey->bytes = rmt_mapped_bytes(s->package);
     for (size_t i = 0; i < s->package->files.count; i++) {
         const rmt_file *file = &s->package->files.items[i];
         s->survey->hash = XXH3_64bits_withSeed(file->data, file->size, s->survey->hash);
-        s->survey->bytes += file->size;
         rmt_file_release(file);
     }
 }
 
 static ramet_status walk(surveyor *s) {
-    for (size_t i = 0; i < s->model.initializer_count; i++) RMT_TRY(map_data(s, &s->model.initializers[i]));
+    RMT_TRY(rmt_onnx_map_data(s->package, s->model.file, s->err));
     for (size_t i = 0, branches = 0; i < s->model.node_count; i++) {
         const rmt_onnx_node *node = &s->model.nodes[i];
-        for (size_t a = 0; a < node->attribute_count; a++) RMT_TRY(map_data(s, node->attributes[a].tensor));
         RMT_TRY(note_window(s, node));
-        if (!is(node, "If")) continue;
+        if (!rmt_onnx_is(node, "If")) continue;
         if (++branches > MAX_BRANCHES)
             return rmt_fail(s->err, RAMET_ERR_LIMIT, "the graph has more than %d If nodes", MAX_BRANCHES);
         RMT_TRY(note_branch(s, node));
@@ -125,10 +117,10 @@ static ramet_status walk(surveyor *s) {
 
 ramet_status rmt_ort_survey_read(rmt_package *package, rmt_ort_survey *survey, ramet_error *err) {
     surveyor s = {.package = package, .survey = survey, .err = err};
-    rmt_file file;
+    rmt_proto file;
     *survey = (rmt_ort_survey){0};
-    RMT_TRY(rmt_package_map(package, rmt_package_file_name(package), &file, err));
-    ramet_status status = rmt_onnx_model_read(&file, &s.model, err);
+    RMT_TRY(rmt_onnx_map_model(package, &file, err));
+    ramet_status status = rmt_onnx_model_read(file, &s.model, err);
     if (status == RAMET_OK) status = walk(&s);
     rmt_onnx_model_free(&s.model);
     return rmt_within(err, status, "%s", package->path);

@@ -1,12 +1,11 @@
 #include "formats/onnx/program/use.h"
 
-#include "formats/onnx/importer.h"
-
 const rmt_onnx_row *rmt_onnx_row_of(const rmt_onnx_node *node) {
-    const rmt_onnx_row *families[] = {rmt_onnx_elementwise_rows, rmt_onnx_reducing_rows, rmt_onnx_moving_rows};
+    const rmt_onnx_row *families[] = {rmt_onnx_elementwise_rows, rmt_onnx_reducing_rows, rmt_onnx_moving_rows,
+                                      rmt_onnx_indexing_rows};
     for (size_t i = 0; !*node->domain && i < RMT_COUNT(families); i++)
         for (const rmt_onnx_row *row = families[i]; row->type; row++)
-            if (strcmp(row->type, node->type) == 0) return row;
+            if (rmt_onnx_is(node, row->type)) return row;
     return NULL;
 }
 
@@ -33,13 +32,10 @@ ramet_status rmt_onnx_check_node(const rmt_onnx_node *node, uint64_t opset, rame
     return RAMET_OK;
 }
 
-const rmt_onnx_attribute *rmt_use_attribute(const rmt_onnx_use *use, const char *name, unsigned kind) {
-    for (size_t i = 0; i < use->node->attribute_count; i++) {
-        const rmt_onnx_attribute *attribute = &use->node->attributes[i];
-        if (strcmp(attribute->name, name) != 0) continue;
-        if (attribute->kind == kind) return attribute;
-        (void)rmt_use_invalid(use, "attribute '%s' has the wrong type", name);
-    }
+const rmt_onnx_attribute *rmt_use_attribute(const rmt_onnx_use *use, const char *name, rmt_onnx_attribute_kind kind) {
+    const rmt_onnx_attribute *attribute = rmt_onnx_find_attribute(use->node, name);
+    if (!attribute || attribute->kind == kind) return attribute;
+    (void)rmt_use_invalid(use, "attribute '%s' has the wrong type", name);
     return NULL;
 }
 
@@ -89,25 +85,20 @@ int64_t rmt_use_single(const rmt_onnx_use *use, ramet_tensor *input, const char 
     return 0;
 }
 
-ramet_dtype rmt_onnx_dtype(uint64_t type) {
-    const ramet_dtype none = RAMET_DTYPE_COUNT;
-    const ramet_dtype types[] = {none,      RAMET_F32, RAMET_U8, RAMET_I8,   RAMET_U16, RAMET_I16,
-                                 RAMET_I32, RAMET_I64, none,     RAMET_BOOL, RAMET_F16, RAMET_F64,
-                                 RAMET_U32, RAMET_U64, none,     none,       RAMET_BF16};
-    return type < RMT_COUNT(types) ? types[type] : none;
+rmt_onnx_list rmt_use_shape(const rmt_onnx_use *use, ramet_tensor *input) {
+    if (input->size > RMT_ONNX_MOST_AXES)
+        rmt_exec_report(use->exec, RAMET_ERR_LIMIT, "shape", "it has %zu axes, and the limit is %d", input->size,
+                        RMT_ONNX_MOST_AXES);
+    return rmt_use_list(use, input, "shape");
 }
 
 ramet_tensor *rmt_use_load(const rmt_onnx_use *use, const rmt_onnx_tensor *tensor) {
-    ramet_error err;
-    rmt_graph decoded = {.err = &err};
+    ramet_exec *exec = use->exec;
+    rmt_arena decoded = {0};
     rmt_onnx_constant constant;
-    ramet_dtype dtype = rmt_onnx_dtype(tensor->type);
-    ramet_status status = rmt_onnx_find_data(use->files, &decoded, tensor, 8 * ramet_dtype_size(dtype), &constant);
-    if (status != RAMET_OK) rmt_exec_report(use->exec, status, "tensor", "'%.200s': %s", tensor->name, err.message);
-    /* A file's bool may be any byte. */
-    ramet_tensor *x = status != RAMET_OK ? NULL
-                                         : ramet_from_data(use->exec, dtype == RAMET_BOOL ? RAMET_U8 : dtype,
-                                                           (const int64_t *)tensor->shape, tensor->rank, constant.data);
-    rmt_graph_free(&decoded);
-    return ramet_cast(use->exec, x, dtype);
+    if (exec->status != RAMET_OK) return NULL;
+    exec->status = rmt_onnx_find_data(use->files, tensor, &decoded, &constant, &exec->error);
+    ramet_tensor *x = exec->status == RAMET_OK ? rmt_onnx_copy_data(exec, &constant) : NULL;
+    rmt_arena_free(&decoded);
+    return x;
 }

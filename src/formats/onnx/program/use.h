@@ -2,8 +2,7 @@
 #ifndef RMT_FORMATS_ONNX_PROGRAM_USE_H
 #define RMT_FORMATS_ONNX_PROGRAM_USE_H
 
-#include "formats/onnx/model.h"
-#include "formats/package.h"
+#include "formats/onnx/data.h"
 #include "tensor/core/tensor.h"
 
 enum { RMT_ONNX_MOST_AXES = 32, RMT_ONNX_NEWEST_OPSET = 29 };
@@ -41,7 +40,8 @@ struct rmt_onnx_row {
 };
 
 /* Each family's rows end in one without a type. */
-extern const rmt_onnx_row rmt_onnx_elementwise_rows[], rmt_onnx_reducing_rows[], rmt_onnx_moving_rows[];
+extern const rmt_onnx_row rmt_onnx_elementwise_rows[], rmt_onnx_reducing_rows[], rmt_onnx_moving_rows[],
+    rmt_onnx_indexing_rows[];
 const rmt_onnx_row *rmt_onnx_row_of(const rmt_onnx_node *node); /* NULL if we do not have it. */
 /* That we have it in this operator set, with these attributes and so many inputs. */
 ramet_status rmt_onnx_check_node(const rmt_onnx_node *node, uint64_t opset, ramet_error *err);
@@ -55,8 +55,7 @@ ramet_status rmt_onnx_check_node(const rmt_onnx_node *node, uint64_t opset, rame
 #define rmt_use_unsupported(use, ...) rmt_refuse((use)->exec, RAMET_ERR_UNSUPPORTED, "not supported", __VA_ARGS__)
 
 /* Attributes. After a failure these give the fallback, or nothing. */
-enum { RMT_ONNX_REALS = 6 };
-const rmt_onnx_attribute *rmt_use_attribute(const rmt_onnx_use *use, const char *name, unsigned kind);
+const rmt_onnx_attribute *rmt_use_attribute(const rmt_onnx_use *use, const char *name, rmt_onnx_attribute_kind kind);
 int64_t rmt_use_integer(const rmt_onnx_use *use, const char *name, int64_t fallback);
 double rmt_use_real(const rmt_onnx_use *use, const char *name, double fallback);
 const char *rmt_use_text(const rmt_onnx_use *use, const char *name, const char *fallback);
@@ -70,9 +69,8 @@ typedef struct {
 /* The integers of a fixed input (may be NULL), or of the attribute that older operator sets have in its place. */
 rmt_onnx_list rmt_use_list(const rmt_onnx_use *use, ramet_tensor *input, const char *name);
 int64_t rmt_use_single(const rmt_onnx_use *use, ramet_tensor *input, const char *name); /* A list of one. */
+rmt_onnx_list rmt_use_shape(const rmt_onnx_use *use, ramet_tensor *input); /* Of at most RMT_ONNX_MOST_AXES. */
 
-/* RAMET_DTYPE_COUNT for an element type that we lack. */
-ramet_dtype rmt_onnx_dtype(uint64_t type);
 ramet_tensor *rmt_use_load(const rmt_onnx_use *use, const rmt_onnx_tensor *tensor);
 
 #endif

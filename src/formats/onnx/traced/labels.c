@@ -26,10 +26,11 @@ static rmt_label unturned(rmt_label label) {
     return label;
 }
 
-/* The feature in the node that its own is a slice of. */
+/* The feature in the node that its own is a slice of. That is no slice itself. */
 static rmt_label unsliced(rmt_label label) {
-    for (; label.node && label.node->op == RMT_OP_SLICE; label.node = label.node->inputs[0])
-        label.feature += label.node->attributes.slice.start;
+    if (!label.node || label.node->op != RMT_OP_SLICE) return label;
+    label.feature += label.node->attributes.slice.start;
+    label.node = label.node->inputs[0];
     return label;
 }
 
@@ -41,7 +42,8 @@ bool rmt_label_is(const rmt_onnx_step *step, int64_t code, rmt_label wanted) {
 
 const int64_t *rmt_labels_read(rmt_onnx_step *step, ramet_tensor *labels) {
     labels = ramet_contiguous(step->prober->exec, labels);
-    return rmt_probe_ok(step) ? (const int64_t *)labels->data : NULL;
+    return rmt_probe_ok(step) && rmt_onnx_spend(step, labels->size, sizeof(int64_t)) ? (const int64_t *)labels->data
+                                                                                     : NULL;
 }
 
 /* Gives its number. */
@@ -52,7 +54,7 @@ static size_t add_source(rmt_onnx_step *step, rmt_node *node) {
 }
 
 bool rmt_labels_new(rmt_onnx_step *step, rmt_node *node, size_t width, ramet_tensor *at[RMT_LABELLED_PROBES]) {
-    ramet_exec *exec = rmt_probe_exec(step);
+    ramet_exec *exec = step->prober->exec;
     size_t source = add_source(step, node);
     for (size_t p = 0; p < RMT_LABELLED_PROBES && width && rmt_probe_ok(step); p++) {
         rmt_probe probe = step->prober->probes[p];
@@ -67,14 +69,16 @@ bool rmt_labels_new(rmt_onnx_step *step, rmt_node *node, size_t width, ramet_ten
 static int64_t far_length(const rmt_probe *probes, int64_t first, int64_t next) {
     if (first == next) return first;
     for (int64_t kind = 1; kind <= 3; kind++) {
-        int64_t units[RMT_PROBES];
+        int64_t units[RMT_PROBES], far = 0;
         for (size_t p = 0; p < RMT_PROBES; p++) units[p] = (kind & 1) * probes[p].tokens + kind / 2 * probes[p].past;
-        if (units[1] && next % units[1] == 0 && first == next / units[1] * units[0]) return next / units[1] * units[2];
+        if (!units[1] || next % units[1] || first != next / units[1] * units[0]) continue;
+        return __builtin_mul_overflow(next / units[1], units[2], &far) ? -1 : far;
     }
     return -1;
 }
 
-ramet_tensor *rmt_labels_far_shape(rmt_onnx_step *step, ramet_tensor *const at[RMT_LABELLED_PROBES]) {
+/* Stands for a tensor at the far probe, given it at the others. */
+static ramet_tensor *far_shape(rmt_onnx_step *step, ramet_tensor *const at[RMT_LABELLED_PROBES]) {
     if (!rmt_probe_ok(step)) return NULL;
     int64_t shape[RMT_ONNX_MAX_RANK];
     bool follows = at[0]->rank == at[1]->rank && at[0]->rank && at[0]->rank <= RMT_ONNX_MAX_RANK;
@@ -87,22 +91,23 @@ ramet_tensor *rmt_labels_far_shape(rmt_onnx_step *step, ramet_tensor *const at[R
 }
 
 static rmt_onnx_value arranged(rmt_onnx_step *step, ramet_tensor *const at[RMT_LABELLED_PROBES], float factor) {
-    rmt_onnx_probed made = {.at = {at[0], at[1], rmt_labels_far_shape(step, at)}, .factor = factor};
+    rmt_onnx_probed made = {.at = {at[0], at[1], far_shape(step, at)}, .factor = factor};
     return rmt_probed_value(step, RMT_ONNX_ARRANGED, &made);
 }
 
 /* A past is [batch, heads, tokens, head size]. The GenAI builder leaves the last to its config. */
 static bool label_past(rmt_onnx_step *step, size_t input, ramet_tensor *at[RMT_LABELLED_PROBES]) {
-    size_t shape[RMT_ONNX_MAX_RANK], rank = rmt_onnx_input_shape(step->model, step->inputs[input].input, shape);
+    const rmt_onnx_input *past = step->inputs[input].input;
     const json_object *decoder = rmt_json_get(rmt_json_get(step->package->genai_config, "model"), "decoder");
-    if (rank == 4 && !shape[3]) shape[3] = (size_t)json_object_get_int(rmt_json_get(decoder, "head_size"));
-    bool fits = rank == 4 && shape[1] && shape[3] && shape[1] <= RMT_MAX_WIDTH / shape[3];
+    int64_t heads = past->rank == 4 ? past->shape[1] : 0, head_size = heads ? past->shape[3] : 0;
+    if (!head_size) head_size = json_object_get_int(rmt_json_get(decoder, "head_size"));
+    bool fits = heads && head_size > 0 && heads <= RMT_MAX_WIDTH / head_size;
     if (!rmt_onnx_expect(step, input, fits, "a past of [batch, heads, tokens, head size]") ||
-        !rmt_labels_new(step, NULL, shape[1] * shape[3], at))
+        !rmt_labels_new(step, NULL, (size_t)(heads * head_size), at))
         return false;
     ramet_exec *exec = step->prober->exec;
     for (size_t p = 0; p < RMT_LABELLED_PROBES; p++) {
-        at[p] = ramet_reshape(exec, at[p], RAMET_LIST(1, at[p]->shape[0], (int64_t)shape[1], (int64_t)shape[3]));
+        at[p] = ramet_reshape(exec, at[p], RAMET_LIST(1, at[p]->shape[0], heads, head_size));
         at[p] = ramet_swap_axes(exec, at[p], 1, 2);
     }
     return true;
@@ -158,13 +163,20 @@ static rmt_node *gather_without_padding(rmt_graph *graph, const rmt_node *x, siz
     return rmt_emit(graph, RMT_OP_GATHER, .inputs = {constant, x->inputs[1]});
 }
 
+static rmt_node *emit_slice(rmt_onnx_step *step, rmt_features features) {
+    if (!rmt_onnx_supported(step, features.start + features.width <= features.node->type.width,
+                            "heads that reach past the end of a row are not supported"))
+        return NULL;
+    rmt_label first = unsliced((rmt_label){features.node, .feature = features.start});
+    return rmt_emit(step->graph, RMT_OP_SLICE, .inputs = {first.node},
+                    .attributes.slice = {first.feature, features.width});
+}
+
 rmt_node *rmt_features_emit(rmt_onnx_step *step, rmt_features features, float factor) {
     rmt_node *x = features.node;
     if (x && (features.start || features.width != x->type.width)) {
         rmt_node *gathered = features.start ? NULL : gather_without_padding(step->graph, x, features.width);
-        x = gathered ? gathered
-                     : rmt_emit(step->graph, RMT_OP_SLICE, .inputs = {x},
-                                .attributes.slice = {features.start, features.width});
+        x = gathered ? gathered : emit_slice(step, features);
     }
     return factor == 1 ? x : rmt_emit(step->graph, RMT_OP_SCALE, .inputs = {x}, .attributes.factor = factor);
 }
@@ -269,7 +281,7 @@ rmt_onnx_value rmt_onnx_flat_result(rmt_onnx_step *step, rmt_node *rows) {
 /* Every input of a Concat is moved. Of other operators the first is, and the rest say how. */
 void rmt_import_move(rmt_onnx_step *step) {
     rmt_probe_values given = {{NULL}}, results = {{NULL}};
-    size_t moved = strcmp(step->node->type, "Concat") == 0 ? step->node->inputs.count : 1;
+    size_t moved = rmt_onnx_is(step->node, "Concat") ? step->node->inputs.count : 1;
     float factor = 1;
     for (size_t i = 0; i < step->node->inputs.count; i++) {
         const rmt_onnx_probed *x = i < moved ? rmt_labels_of(step, i) : NULL;

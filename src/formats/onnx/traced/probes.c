@@ -1,12 +1,12 @@
 /* Known values: the graph's inputs at each probe, and the operators that are run on them. */
+#include "formats/allowance.h"
 #include "formats/onnx/program/use.h"
 #include "formats/onnx/traced/traced.h"
 
-/* A mask has a row for each new token, so without a past the far probe must be much shorter. */
-enum { MOST_PAST = 1 << 20, MOST_TOKENS = 1 << 10, LEAST_FAR = 8, LEAST_ALLOWANCE = 512 << 20 };
+enum { MOST_PAST = 1 << 20, LEAST_FAR = 8 };
 
-void rmt_onnx_prober_init(rmt_onnx_prober *prober, bool has_past, size_t context) {
-    size_t most = has_past ? MOST_PAST : MOST_TOKENS;
+void rmt_onnx_prober_aim(rmt_onnx_prober *prober, bool has_past, size_t context) {
+    size_t most = has_past ? MOST_PAST : RMT_PROBE_MOST_TOKENS;
     int64_t far = (int64_t)rmt_max(LEAST_FAR, rmt_min(context ? context : most / 2, most));
     prober->has_past = has_past;
     prober->sees_all = has_past || (context && context <= most);
@@ -16,41 +16,27 @@ void rmt_onnx_prober_init(rmt_onnx_prober *prober, bool has_past, size_t context
 }
 
 void rmt_onnx_prober_close(rmt_onnx_prober *prober) {
-    if (prober->exec) ramet_exec_leave(prober->exec, NULL);
     ramet_exec_free(prober->exec);
     rmt_free(prober->sources.items);
 }
 
-static ramet_status open_exec(rmt_onnx_prober *prober, ramet_error *err) {
+ramet_status rmt_onnx_prober_open(rmt_onnx_prober *prober, const rmt_package *package, ramet_error *err) {
     ramet_runtime *runtime = NULL;
     RMT_TRY(ramet_runtime_create(&(ramet_runtime_options){sizeof(ramet_runtime_options), .threads = 1}, &runtime, err));
     ramet_status status = ramet_exec_create(runtime, &prober->exec, err);
     ramet_runtime_free(runtime);
-    return status == RAMET_OK ? ramet_exec_enter(prober->exec, err) : status;
-}
-
-/* A few bytes of a file can ask for a tensor of any size, and a large model has more to probe than a small one. */
-static size_t most_allocated(const rmt_package *package) {
-    size_t bytes = LEAST_ALLOWANCE;
-    for (size_t i = 0; i < package->files.count; i++) bytes += package->files.items[i].size;
-    return bytes;
-}
-
-ramet_exec *rmt_probe_exec(rmt_onnx_step *step) {
-    if (rmt_onnx_ok(step) && !step->prober->exec) step->graph->status = open_exec(step->prober, step->graph->err);
-    if (!rmt_probe_ok(step)) return NULL;
-    step->prober->exec->most_allocated = most_allocated(step->package);
-    return step->prober->exec;
+    RMT_TRY(status);
+    prober->exec->budget.limit = rmt_allowance(rmt_mapped_bytes(package));
+    return ramet_exec_enter(prober->exec, err);
 }
 
 bool rmt_probe_ok(rmt_onnx_step *step) {
-    if (rmt_onnx_ok(step) && step->prober->exec)
-        step->graph->status = ramet_exec_collect(step->prober->exec, step->graph->err);
+    if (rmt_onnx_ok(step)) step->graph->status = ramet_exec_collect(step->prober->exec, step->graph->err);
     return rmt_onnx_ok(step);
 }
 
 rmt_onnx_value rmt_probed_value(rmt_onnx_step *step, rmt_onnx_kind kind, const rmt_onnx_probed *probed) {
-    rmt_onnx_probed *copy = rmt_probe_ok(step) ? rmt_onnx_allocate(step->graph, 1, sizeof *copy) : NULL;
+    rmt_onnx_probed *copy = rmt_onnx_allocate(step, 1, sizeof *copy);
     if (!copy) return (rmt_onnx_value){0};
     *copy = *probed;
     return (rmt_onnx_value){.kind = kind, .probed = copy};
@@ -74,20 +60,6 @@ static ramet_tensor *widened(ramet_exec *exec, ramet_tensor *x) {
     return x && rmt_dtype_in(x->dtype, RAMET_FLOATS) ? ramet_cast(exec, x, RAMET_F32) : x;
 }
 
-static ramet_tensor *constant_tensor(rmt_onnx_step *step, const rmt_onnx_constant *constant) {
-    ramet_exec *exec = step->prober->exec;
-    ramet_dtype dtype = rmt_onnx_dtype(constant->type);
-    if (!rmt_onnx_supported(step, dtype != RAMET_DTYPE_COUNT && constant->count <= RMT_PROBE_MOST_ELEMENTS,
-                            "computing with %zu elements of type %d is not supported", constant->count,
-                            (int)constant->type))
-        return NULL;
-    int64_t shape[RMT_ONNX_MAX_RANK];
-    for (size_t i = 0; i < constant->rank; i++) shape[i] = (int64_t)constant->shape[constant->transposed ? 1 - i : i];
-    ramet_tensor *x =
-        ramet_from_data(exec, dtype == RAMET_BOOL ? RAMET_U8 : dtype, shape, constant->rank, constant->data);
-    return widened(exec, ramet_cast(exec, constant->transposed ? ramet_matrix_transpose(exec, x) : x, dtype));
-}
-
 static ramet_tensor *positions_at(ramet_exec *exec, rmt_probe probe, int64_t offset) {
     return ramet_add(exec, ramet_arange(exec, RAMET_I64, probe.tokens),
                      ramet_scalar(exec, RAMET_I64, (double)(probe.past + offset)));
@@ -102,12 +74,13 @@ static ramet_tensor *input_at(ramet_exec *exec, rmt_onnx_kind kind, rmt_probe pr
 
 bool rmt_probe_known(rmt_onnx_step *step, size_t input, ramet_tensor *at[RMT_PROBES]) {
     const rmt_onnx_value *value = &step->inputs[input];
-    ramet_exec *exec = rmt_probe_exec(step);
-    if (!exec ||
+    ramet_exec *exec = step->prober->exec;
+    if (!rmt_probe_ok(step) ||
         !rmt_onnx_expect(step, input, !rmt_onnx_depends_on_tokens(value), "what does not depend on the tokens"))
         return false;
     for (size_t p = 0; p < RMT_PROBES; p++)
-        if (value->kind == RMT_ONNX_CONSTANT) at[p] = p ? at[0] : constant_tensor(step, value->constant);
+        if (value->kind == RMT_ONNX_CONSTANT)
+            at[p] = p ? at[0] : widened(exec, rmt_onnx_copy_data(exec, value->constant));
         else if (value->kind == RMT_ONNX_KNOWN) at[p] = value->probed->at[p];
         else at[p] = input_at(exec, value->kind, step->prober->probes[p]);
     return rmt_probe_ok(step);
@@ -118,6 +91,7 @@ bool rmt_probe_known(rmt_onnx_step *step, size_t input, ramet_tensor *at[RMT_PRO
 bool rmt_probe_equal(rmt_onnx_step *step, ramet_tensor *a, ramet_tensor *b) {
     if (!rmt_probe_ok(step) || a->dtype != b->dtype || !rmt_has_shape(a, b->shape, b->rank)) return false;
     if (a == b || !a->size) return true;
+    if (!rmt_onnx_spend(step, a->size, 2)) return false;
     ramet_exec *exec = step->prober->exec;
     size_t scope = ramet_scope_begin(exec);
     a = ramet_contiguous(exec, a);
@@ -142,9 +116,9 @@ bool rmt_probe_are_positions(rmt_onnx_step *step, ramet_tensor *const at[RMT_PRO
 
 rmt_onnx_value rmt_probe_constant(rmt_onnx_step *step, ramet_tensor *x) {
     if (!rmt_probe_ok(step)) return (rmt_onnx_value){0};
-    rmt_onnx_constant *constant = rmt_onnx_allocate(step->graph, 1, sizeof *constant);
+    rmt_onnx_constant *constant = rmt_onnx_allocate(step, 1, sizeof *constant);
     size_t item_size = ramet_dtype_size(x->dtype);
-    uint8_t *data = rmt_onnx_allocate(step->graph, x->size, item_size);
+    uint8_t *data = rmt_onnx_allocate(step, x->size, item_size);
     if (!data || !constant) return (rmt_onnx_value){0};
     ramet_read(step->prober->exec, x, data, x->size * item_size);
     *constant = (rmt_onnx_constant){x->dtype == RAMET_F32 ? RMT_ONNX_FLOAT : RMT_ONNX_INT64, x->rank, .count = x->size,
@@ -177,13 +151,13 @@ static void run_at(rmt_onnx_step *step, size_t p, rmt_probe_values given, rmt_pr
     for (size_t i = 0; i < outputs; i++) y[i] = widened(exec, y[i]);
     rmt_scope_end_keeping(exec, scope, y, outputs);
     for (size_t i = 0; i < outputs && rmt_probe_ok(step); i++)
-        if (rmt_onnx_supported(step, y[i] && y[i]->rank <= RMT_ONNX_MAX_RANK && y[i]->size <= RMT_PROBE_MOST_ELEMENTS,
-                               "output %zu is too large, or not supported", i))
+        if (rmt_onnx_supported(step, y[i] && y[i]->rank <= RMT_ONNX_MAX_RANK,
+                               "output %zu has more than %d axes, or is not supported", i, RMT_ONNX_MAX_RANK))
             results[i][p] = y[i];
 }
 
 bool rmt_probe_run(rmt_onnx_step *step, size_t probes, rmt_probe_values given, rmt_probe_values results) {
-    if (!rmt_probe_exec(step)) return false;
+    if (!rmt_probe_ok(step)) return false;
     step->graph->status = rmt_onnx_check_node(step->node, step->model->opset, step->graph->err);
     const char *letters = rmt_onnx_ok(step) ? rmt_onnx_row_of(step->node)->inputs : "";
     for (size_t i = 0; i < rmt_max(step->node->inputs.count, strlen(letters)) && rmt_onnx_ok(step); i++)
@@ -209,22 +183,4 @@ void rmt_import_shape(rmt_onnx_step *step) {
     if (!x) return;
     memcpy(given[0], x->at, sizeof x->at);
     if (rmt_probe_run(step, RMT_PROBES, given, results)) step->outputs[0] = known_value(step, results[0]);
-}
-
-/* Notes a comparison of the sequence's length with a constant, by which a graph may choose its rotary tables. */
-void rmt_import_greater(rmt_onnx_step *step) {
-    rmt_import_known(step);
-    ramet_tensor *length[RMT_PROBES], *bound[RMT_PROBES];
-    if (step->inputs[1].kind != RMT_ONNX_CONSTANT || !rmt_probe_known(step, 0, length) ||
-        !rmt_probe_known(step, 1, bound))
-        return;
-    ramet_exec *exec = step->prober->exec;
-    for (size_t p = 0; p < RMT_PROBES; p++) {
-        rmt_probe probe = step->prober->probes[p];
-        if (length[p]->size != 1 || ramet_item(exec, length[p]) != (double)(probe.past + probe.tokens)) return;
-    }
-    double most = bound[0]->size == 1 ? ramet_item(exec, bound[0]) : 0;
-    rmt_onnx_probed noted = *step->outputs[0].probed;
-    noted.longer_than = most >= 1 && most <= RMT_MAX_CONTEXT ? (size_t)most : 0;
-    step->outputs[0] = rmt_probed_value(step, RMT_ONNX_KNOWN, &noted);
 }

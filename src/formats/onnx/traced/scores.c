@@ -20,7 +20,7 @@ static ramet_tensor *whole_mask(rmt_onnx_step *step, ramet_tensor *mask, size_t 
     if (!mask) mask = ramet_scalar(exec, RAMET_F32, 0);
     int64_t heads = mask && mask->rank >= 3 ? mask->shape[mask->rank - 3] : 1;
     mask = ramet_broadcast_to(exec, mask, RAMET_LIST(1, heads, probe.tokens, probe.past + probe.tokens));
-    if (mask && !rmt_onnx_supported(step, mask->size <= RMT_PROBE_MOST_ELEMENTS, "the mask is too large")) return NULL;
+    if (mask && !rmt_onnx_spend(step, mask->size, sizeof(float))) return NULL;
     return ramet_squeeze(exec, ramet_cast(exec, mask, RAMET_F32), 0);
 }
 
@@ -45,7 +45,7 @@ static bool leaves_band(const ramet_tensor *mask, int64_t past, const rmt_attent
 void rmt_scores_read_mask(rmt_onnx_step *step, ramet_tensor *const *mask, rmt_attention *how) {
     const rmt_onnx_prober *prober = step->prober;
     ramet_tensor *whole[RMT_PROBES];
-    if (!rmt_probe_exec(step)) return;
+    if (!rmt_probe_ok(step)) return;
     for (size_t p = 0; p < RMT_PROBES; p++) whole[p] = whole_mask(step, mask[p], p);
     if (!rmt_probe_ok(step) || !rmt_onnx_valid(step, whole[0]->size && whole[2]->size, "the mask is empty")) return;
 
@@ -61,7 +61,9 @@ void rmt_scores_read_mask(rmt_onnx_step *step, ramet_tensor *const *mask, rmt_at
         is_band = is_band && leaves_band(whole[p], prober->probes[p].past, &unmasked, how);
     (void)rmt_onnx_supported(step, is_band, "attention whose mask is not causal, or adds a bias, is not supported");
     (void)rmt_onnx_supported(step, prober->sees_all || how->is_bidirectional,
-                             "attention without a past is not supported; export the model with its KV cache");
+                             "attention without a past is supported only in a known context of up to %d tokens; export "
+                             "the model with its KV cache",
+                             RMT_PROBE_MOST_TOKENS);
 }
 
 /* ---- Heads ---- */

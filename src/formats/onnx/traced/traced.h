@@ -14,7 +14,8 @@
 /* The first tokens, one a little later, and one at the end of the context. A graph without a past has only first
  * tokens: few, fewer and many. Labels for the last probe would be too many, so there they have only a shape. */
 enum { RMT_PROBE_FIRST, RMT_PROBE_NEXT, RMT_PROBE_FAR, RMT_PROBES, RMT_LABELLED_PROBES = RMT_PROBE_FAR };
-enum { RMT_PROBE_MOST_ELEMENTS = 1 << 26 }; /* Of one value, even if it is a view that takes no memory. */
+/* A mask has a row for each new token, so without a past the far probe must be much shorter. */
+enum { RMT_PROBE_MOST_TOKENS = 1 << 10 };
 
 typedef struct {
     int64_t past, tokens;
@@ -25,7 +26,7 @@ struct rmt_onnx_prober {
     bool has_past, is_encoder;
     bool sees_all;                  /* The far probe reaches as far back as any token may. */
     bool one_at_a_time;             /* The graph is only run on single tokens, so its mask for several means nothing. */
-    ramet_exec *exec;               /* NULL until it is needed. */
+    ramet_exec *exec;               /* It has the budget of the whole import. */
     RMT_VECTOR(rmt_node *) sources; /* Of labels. NULL is a past. */
 };
 
@@ -42,13 +43,14 @@ struct rmt_onnx_probed {
     enum { RMT_SCORES_RAW, RMT_SCORES_SOFTMAXED, RMT_SCORES_TESTED_FOR_NAN } stage;
 };
 
-void rmt_onnx_prober_init(rmt_onnx_prober *prober, bool has_past, size_t context);
+/* Opens a zeroed prober, which you close even if this fails. The package has all its files mapped. */
+ramet_status rmt_onnx_prober_open(rmt_onnx_prober *prober, const rmt_package *package, ramet_error *err);
+void rmt_onnx_prober_aim(rmt_onnx_prober *prober, bool has_past, size_t context);
 void rmt_onnx_prober_close(rmt_onnx_prober *prober);
 
 /* ---- probes.c ---- */
 
-ramet_exec *rmt_probe_exec(rmt_onnx_step *step); /* NULL after a failure. */
-bool rmt_probe_ok(rmt_onnx_step *step);          /* Makes a failure of the exec the step's. */
+bool rmt_probe_ok(rmt_onnx_step *step); /* Makes a failure of the exec the step's. */
 rmt_onnx_value rmt_probed_value(rmt_onnx_step *step, rmt_onnx_kind kind, const rmt_onnx_probed *probed);
 
 /* An input that does not depend on the tokens, at each probe. */
@@ -71,7 +73,7 @@ typedef struct {
     bool is_negated;
 } rmt_label;
 
-/* Reads the labels of a tensor in row-major order. NULL after a failure. */
+/* Reads the labels of a tensor in row-major order, and pays for a pass over them. NULL after a failure. */
 const int64_t *rmt_labels_read(rmt_onnx_step *step, ramet_tensor *labels);
 rmt_label rmt_label_of(const rmt_onnx_step *step, int64_t code);
 bool rmt_label_is(const rmt_onnx_step *step, int64_t code, rmt_label wanted);
@@ -82,8 +84,6 @@ bool rmt_labels_new(rmt_onnx_step *step, rmt_node *node, size_t width, ramet_ten
 const rmt_onnx_probed *rmt_labels_of(rmt_onnx_step *step, size_t input);
 /* The value with these labels: rows if they lie as rows do, else arranged. */
 rmt_onnx_value rmt_labels_value(rmt_onnx_step *step, ramet_tensor *const at[RMT_LABELLED_PROBES], float factor);
-/* Stands for a tensor at the far probe, given it at the others. */
-ramet_tensor *rmt_labels_far_shape(rmt_onnx_step *step, ramet_tensor *const at[RMT_LABELLED_PROBES]);
 
 /* Some features of a node. */
 typedef struct {
