@@ -51,6 +51,15 @@ class Graph:
 
         return add
 
+    def contrib(self, operator, *inputs, **attributes):
+        return getattr(self, operator)(*inputs, domain="com.microsoft", **attributes)
+
+    def past(self, *shape):
+        """A new input, of floats."""
+        name = f"past{len(self.inputs)}"
+        self.inputs.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(self.dtype), shape))
+        return name
+
     def normal(self, *shape, scale=1.0):
         return self.random.normal(0, scale, shape).astype(self.dtype)
 
@@ -67,13 +76,18 @@ class Graph:
 
     def attention(self, q, k, v, *more, head_size, kv_num_heads=2, **attributes):
         """GroupQueryAttention of 4 heads, with the arithmetic on the mask that exporters write."""
-        element = helper.np_dtype_to_tensor_dtype(self.dtype)
-        past = [f"past{len(self.inputs) + i}" for i in range(2)]
-        self.inputs += [helper.make_tensor_value_info(n, element, [1, kv_num_heads, "past", head_size]) for n in past]
+        past = [self.past(1, kv_num_heads, "past", head_size) for _ in range(2)]
         total = self.Cast(self.ReduceSum("attention_mask", np.array([1]), keepdims=0), to=TensorProto.INT32)
         lengths = self.Sub(total, np.array([1], np.int32)), total
         attributes |= {"num_heads": 4, "kv_num_heads": kv_num_heads, "outputs": 3}
         return self.GroupQueryAttention(q, k, v, *past, *lengths, *more, **attributes)[0]
+
+    def model(self, result, name="logits"):
+        nodes = [*self.nodes, helper.make_node("Identity", [result], [name])]
+        output = helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(self.dtype), None)
+        graph = helper.make_graph(nodes, "decoder", self.inputs, [output], self.initializers)
+        opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
     def save(self, logits, folder, **options):
         """As a plain folder, with the tiny model's tokenizer and no configs."""
@@ -81,11 +95,7 @@ class Graph:
             x = self.embed(32)
             x = self.attention(x, x, x, head_size=8, kv_num_heads=4)
             logits = self.Add(logits, self.MatMul(x, np.zeros((32, VOCABULARY), self.dtype)))
-        self.nodes.append(helper.make_node("Identity", [logits], ["logits"]))
-        output = helper.make_tensor_value_info("logits", helper.np_dtype_to_tensor_dtype(self.dtype), None)
-        graph = helper.make_graph(self.nodes, "decoder", self.inputs, [output], self.initializers)
-        opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
         folder.mkdir()
-        onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), folder / "model.onnx", **options)
+        onnx.save(self.model(logits), folder / "model.onnx", **options)
         shutil.copy(models.tiny_llama() / "tokenizer.json", folder)
         return folder
