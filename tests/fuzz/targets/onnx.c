@@ -107,7 +107,7 @@ static bool as_model(void) {
 
 static void survey(void) {
     ramet_error err = {""};
-    rmt_package package = {.path = rmt_format("%s", PATH)};
+    rmt_package package = {.path = rmt_format("%s", PATH), .folder = rmt_path_folder(PATH)};
     succeeded(rmt_ort_survey_read(&package, &(rmt_ort_survey){0}, &err), &err);
     rmt_package_close(&package);
 }

@@ -117,7 +117,8 @@ static ramet_program *trace(tracer *t, ramet_tensor *const *examples, ramet_tens
 
 static ramet_status open_files(tracer *t, ramet_error *err) {
     const ramet_onnx *graph = t->graph;
-    if (!(t->files.path = rmt_format("%s", graph->file.path))) return rmt_fail_memory(err);
+    t->files = (rmt_package){.path = rmt_format("%s", graph->file.path), .folder = rmt_path_folder(graph->file.path)};
+    if (!t->files.path || !t->files.folder) return rmt_fail_memory(err);
     ramet_status status = rmt_onnx_map_data(&t->files, graph->model.file, err);
     t->loading_limit = graph->options.work_limit;
     if (!t->loading_limit) t->loading_limit = rmt_allowance(graph->file.size + rmt_mapped_bytes(&t->files));
