@@ -36,6 +36,24 @@ def write_adapter(folder):
     save_file(factors, folder / "adapter_model.safetensors")
 
 
+def link_export(folder):
+    folder.symlink_to(models.export(models.tiny_llama(), "fp32"))
+
+
+def write_gguf(file):
+    from gguf_files import convert
+
+    convert(decoder()).write(file)
+
+
+def write_classifier(file):
+    import onnx
+
+    text = """<ir_version: 9, opset_import: ["": 18]>
+        classifier (float[batch, 784] pixels) => (float[batch, 784] scores) { scores = Softmax(pixels) }"""
+    onnx.save(onnx.parser.parse_model(text), file)
+
+
 def write_prose(file):
     file.write_text(models.TEXT)
 
@@ -49,6 +67,9 @@ STAND_INS = {
 
 # What makes each file or folder that examples take as given.
 GIVEN = {
+    "./onnx-model": link_export,
+    "./SmolLM2-1.7B-Instruct-Q4_K_M.gguf": write_gguf,
+    "classifier.onnx": write_classifier,
     "./sql": write_adapter,
     "./legal": write_adapter,
     "lines.txt": write_prose,
