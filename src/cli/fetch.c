@@ -2,10 +2,10 @@
 
 #include "cache.h"
 #include "environment.h"
+#include "extent.h"
 #include "files.h"
 #include "interrupt.h"
 #include "ramet/choice.h"
-#include "server/json.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,17 +5,11 @@
 #define SERVER_JSON_H
 
 #include "buffer.h"
+#include "cli/extent.h"
 
 #include <time.h>
 
-enum { JSON_MOST_DEPTH = 64, JSON_MOST_CONTAINERS = 100000, JSON_MOST_VALUES = 1000000 };
-
-/* json-c spends some 800 bytes on "{}", so the size of a text says little about the memory that it will take. */
-typedef struct {
-    size_t containers, values;
-} json_extent;
-void json_measure(const char *text, size_t size, json_extent *total);
-ramet_status json_check_extent(json_extent extent, const char *subject, ramet_error *err);
+enum { JSON_MOST_DEPTH = 64 };
 
 /* `text` has a NUL after it. */
 ramet_status json_read(const char *text, size_t size, json_object **out, ramet_error *err);
