@@ -15,7 +15,7 @@ from servers import Server
 
 # The only examples that are not run, each with the reason. test_docs.py checks their paths and flags all the same.
 NOT_RUN = {
-    r"^(sudo|pip|cmake|cpack) ": "It installs or builds. test_install.py and test_package.py do that in a folder.",
+    r"^(sudo|pip|cmake) ": "It installs or builds. test_install.py and test_package.py do that in a folder.",
     r"^(scripts/|(\S*/)?pytest |ctest )": "It runs the checks themselves, or installs. See test_quickstart.py.",
     r"^python3? tests/": "It rewrites a record, or runs for minutes.",
     r"^python bench/": "It is a benchmark, which takes minutes.",

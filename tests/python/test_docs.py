@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 import docs_world
 import pytest
-from docs_pages import PAGES, ROOT
-from docs_runner import Runner
+from docs_pages import PAGES, ROOT, Block
+from docs_runner import Runner, is_excused
 
 pytestmark = pytest.mark.slow
 each_page = pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
@@ -46,7 +46,9 @@ def source_words():
 
 def mentions(page):
     """The words of each simple command of the page, and of each piece of its inline code."""
-    return [words for command in page.shell_commands for words in command.parts] + [s.split() for s in page.spans]
+    commands = [words for command in page.shell_commands for words in command.parts]
+    unrun = [re.findall(FLAG, each.code) for each in page.blocks if each.language == "python" and is_excused(each.code)]
+    return commands + unrun + [span.split() for span in page.spans]
 
 
 @pytest.fixture
@@ -66,6 +68,23 @@ def test_the_examples_run_and_print_what_the_page_says(page, build, tmp_path, mo
         for block in page.blocks:
             print(f"{page.path}:{block.line}")  # The last of these lines is the block that failed.
             runner.run(block)
+
+
+@pytest.mark.parametrize(
+    ("language", "code", "complaint"),
+    [
+        ("", "ramet list\n", "needs a fence"),
+        ("text", "ramet list\n", "needs its own language"),
+        ("sh", "false | true\ntrue\n", None),
+        ("sh", "pip --version && false\n", "split it"),
+        ("console", "$ echo 1\n2\n", "it printed"),
+        ("python", "print(1)  # Prints: 2\n", "it printed"),
+        ("pycon", ">>> 1\n2\n", "Expected"),
+    ],
+)
+def test_a_wrong_example_fails_and_none_is_passed_over(build, language, code, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        Runner(build).run(Block(language, None, code, 1))
 
 
 @each_page

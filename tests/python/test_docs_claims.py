@@ -3,11 +3,13 @@
 import ctypes
 import json
 import os
+import re
 import shutil
 import socket
 import ssl
 import struct
 import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import HTTPServer
@@ -22,9 +24,25 @@ import pydantic
 import pytest
 import ramet
 from cli_helpers import PATIENCE, Terminal
+from test_templates import TEMPLATES
 from tokenizers import Tokenizer
+from tool_helpers import QUESTION, TOOLS
 
 pytestmark = pytest.mark.slow
+
+
+# ---- docs/c.md ----
+
+
+@pytest.mark.parametrize(("name", "file"), [("cuda", "emulated/libramet_cuda.so"), ("webgpu", "libramet_webgpu.so")])
+def test_a_plug_in_refuses_a_library_of_another_version(build, name, file):
+    if not (build / file).exists():
+        pytest.skip(f"the device {name} is not available here")
+    code = """import ctypes as c, sys
+message, plug_in = c.create_string_buffer(4096), c.CDLL(sys.argv[1])
+print(plug_in.ramet_device_plugin_open(b"0.0.0", c.byref(c.c_void_p()), message) != 0, message.value.decode())"""
+    printed = subprocess.check_output([sys.executable, "-c", code, build / file], text=True)
+    assert re.fullmatch(rf"True .* is of Ramet {ramet.__version__}, not 0.0.0\n", printed)
 
 
 # ---- docs/sessions.md ----
@@ -88,6 +106,22 @@ def test_a_step_has_128_tokens_by_default(tiny_model, tokens, steps):
     assert engine.stats.steps == steps
 
 
+def test_the_idle_session_that_was_used_longest_ago_loses_its_last_pages_first(tiny_model):
+    one_page = ramet.Engine(tiny_model)
+    one_page.session().chat([QUESTION], max_tokens=1)
+    engine = ramet.Engine(tiny_model, kv_memory=7 * one_page.stats.kv_bytes)
+    first, second, third = (engine.session() for _ in range(3))
+
+    def computed(session, more=()):
+        before = engine.stats.computed_tokens
+        session.append(more)
+        session.logits()
+        return engine.stats.computed_tokens - before
+
+    assert [computed(first, [5] * 90), computed(second, [6] * 90), computed(first)] == [90, 90, 1]
+    assert [computed(third, [7] * 60), computed(first), computed(second)] == [60, 1, 90 - 64]
+
+
 def test_a_files_kv_is_used_with_a_draft_model_but_only_with_the_same_head(tmp_path):
     def computed_after_loading(saving, loading):
         session = ramet.Engine(heads.llama(), draft=saving).session()
@@ -134,12 +168,24 @@ def test_values_are_spelled_only_as_described(driver):
     check({"type": "integer"}, ["10"], ["10.0", "1e1"])
     check({"type": "number", "minimum": 1}, ["1.5e100"], ["15e1", "1e0001"])
     check({"type": "number", "multipleOf": 0.01}, ["0.07"], ["7e-2"])
+    check({"type": "string", "format": "time"}, ['"12:00:00Z"', '"12:00:00+01:00"'], ['"12:00:00"'])
     check({"type": "string", "pattern": "^a.$"}, ['"a\\""', '"a\\u00e9"'], ['"\\u0061b"'])
 
 
 def test_gbnf_refuses_a_negated_token(driver):
     with pytest.raises(grammars.Refusal, match=r"^unsupported"):
         driver.ask("gbnf", "root ::= !<[5]>")
+
+
+@pytest.mark.parametrize("template", ["google-gemma-4-31B-it", "deepseek-ai-DeepSeek-V3.2"])
+def test_a_template_with_another_style_of_calls_renders_tools_and_cannot_call_them(template, tmp_path):
+    model = shutil.copytree(docs_world.decoder(), tmp_path / "model")
+    shutil.copy(TEMPLATES / f"{template}.jinja", model / "chat_template.jinja")
+    session = ramet.Engine(model).session()
+    assert session.chat([QUESTION], tools=TOOLS, tool_choice="none", max_tokens=1).token_ids
+    with pytest.raises(ramet.Error) as refusal:
+        session.chat([QUESTION], tools=TOOLS, max_tokens=1)
+    assert refusal.value.status == "unsupported"
 
 
 def test_a_draft_guesses_without_the_adapter_and_changes_no_token(tmp_path):
@@ -154,6 +200,13 @@ def test_a_draft_guesses_without_the_adapter_and_changes_no_token(tmp_path):
     drafted = answer(draft=docs_world.decoder(), draft_tokens=3)  # With the adapter, it would always be right.
     assert drafted.token_ids == answer().token_ids
     assert drafted.accepted_tokens < drafted.proposed_tokens
+
+
+def test_the_draft_of_a_quantised_model_is_quantised(tiny_model):
+    session = ramet.Engine(tiny_model, weights="q4", draft=tiny_model, draft_tokens=3).session()
+    session.append("A grove")
+    result = session.generate(max_tokens=81, ignore_end=True)
+    assert result.accepted_tokens == result.proposed_tokens > 40  # In floats it would sometimes differ.
 
 
 def test_a_draft_model_takes_a_share_of_the_budget(tiny_model):

@@ -115,3 +115,11 @@ def test_every_keyword_and_format_of_a_schema_that_is_listed_is_known(tiny_model
     )
     known = re.findall(r'(?m)^    \{"([\w-]+)",', (ROOT / "src/text/grammar/formats.c").read_text())
     assert sorted(formats) == sorted(known)
+
+
+def test_the_readmes_speeds_are_those_of_the_benchmark():
+    def span(work):
+        rows = re.findall(rf"(?m)^\| {work} .*tokens/s \|(?:[^|]*\|){{4}} ([\d.]+) \(", PAGES["performance"].text)
+        return f"{min(map(float, rows)):.1f} to {max(map(float, rows)):.1f} times"
+
+    assert f"prefill is {span('Prefill')} and decoding {span('Decode,?')}" in " ".join(PAGES["README"].text.split())
