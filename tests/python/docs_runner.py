@@ -94,7 +94,7 @@ class Runner(contextlib.ExitStack):
                 for command in group:
                     self.serve(command)
                 continue
-            script = 'curl() { command curl --fail-with-body "$@"; }\n' + "".join(command.line for command in group)
+            script = 'curl() { command curl --fail "$@"; }\n' + "".join(command.line for command in group)
             printed = run(["bash", "-euo", "pipefail", "-c", self.with_port(script)])
             if block.language == "console":
                 expect("".join(command.output for command in group).rstrip() + "\n", printed.rstrip() + "\n")
