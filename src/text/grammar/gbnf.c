@@ -1,6 +1,7 @@
 /* GBNF, the grammar notation of llama.cpp. A rule ends where the next one starts, so line breaks may go anywhere. */
 #include "text/chat.h"
 #include "text/grammar/grammar.h"
+#include "text/grammar/names.h"
 #include "text/grammar/scanner.h"
 #include "text/grammar/sources.h"
 
@@ -19,16 +20,15 @@ typedef struct {
     rmt_scanner s;
     rmt_builder *builder;
     RMT_VECTOR(named_rule) rules;
+    rmt_names places; /* Of the rules. */
 } reader;
 
 /* Finds or declares the rule. NULL after a failure, and otherwise valid until the next call. */
 static named_rule *rule_named(reader *r, const char *name, size_t size) {
-    if (!rmt_terms_spend(r->s.pool, r->rules.count / 16)) return NULL;
-    for (size_t i = 0; i < r->rules.count; i++)
-        if (r->rules.items[i].size == size && memcmp(r->rules.items[i].name, name, size) == 0)
-            return &r->rules.items[i];
-    if (rmt_vector_push(&r->rules, (named_rule){name, size, rmt_term_declare(r->s.pool), false}))
-        return &r->rules.items[r->rules.count - 1];
+    size_t i = 0;
+    if (!rmt_names_number(&r->places, r->s.pool, name, size, &i)) return NULL;
+    if (i < r->rules.count || rmt_vector_push(&r->rules, (named_rule){name, size, rmt_term_declare(r->s.pool), false}))
+        return &r->rules.items[i];
     rmt_terms_out_of_memory(r->s.pool);
     return NULL;
 }
@@ -172,5 +172,6 @@ rmt_term rmt_term_gbnf(rmt_builder *builder, const char *text, size_t size) {
             root = rmt_terms_fail(pool, RAMET_ERR_FORMAT, "the grammar does not define the rule \"%.*s\"",
                                   (int)rmt_min(r.rules.items[i].size, 100), r.rules.items[i].name);
     rmt_free(r.rules.items);
+    rmt_names_free(&r.places);
     return root;
 }

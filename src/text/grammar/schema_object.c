@@ -1,4 +1,5 @@
 /* The objects that a schema allows: the declared properties in their order, and then any others. */
+#include "text/grammar/names.h"
 #include "text/grammar/schema.h"
 
 #include <string.h>
@@ -19,6 +20,7 @@ typedef struct {
     rmt_schema_compiler *c;
     const rmt_conjunction *all;
     RMT_VECTOR(property) properties;
+    rmt_names places; /* Of the properties. */
     size_t required;
     name_pattern patterns[RMT_SCHEMA_MAX_PATTERNS];
     size_t pattern_count;
@@ -29,9 +31,8 @@ typedef struct {
 /* ---- Gathering ---- */
 
 static void declare(shape *s, const char *name, bool required) {
-    if (!rmt_terms_spend(s->c->pool, 1 + s->properties.count / 8 + strlen(name) / 8)) return;
     size_t i = 0;
-    while (i < s->properties.count && strcmp(s->properties.items[i].name, name) != 0) i++;
+    if (!rmt_names_number(&s->places, s->c->pool, name, strlen(name), &i)) return;
     if (i == s->properties.count && !rmt_vector_push(&s->properties, (property){name, false})) {
         rmt_terms_out_of_memory(s->c->pool);
     } else if (required && !s->properties.items[i].required) {
@@ -210,5 +211,6 @@ rmt_term rmt_schema_object(rmt_schema_compiler *c, const rmt_conjunction *all) {
     bool possible = s.counts.low <= s.counts.high && rmt_terms_ok(c->pool);
     rmt_term term = !possible ? RMT_NOTHING : c->probing ? probe(&s) : build(&s);
     rmt_free(s.properties.items);
+    rmt_names_free(&s.places);
     return term;
 }
