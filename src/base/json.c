@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include "base/inside.h"
+#include "base/long_integers.h"
 
 #include <math.h>
 
@@ -30,9 +31,8 @@ ramet_status rmt_json_parse(const char *text, size_t size, json_object **out, ra
     json_tokener *parser = json_tokener_new_ex(RMT_JSON_MAX_DEPTH);
     if (!parser) return rmt_fail_memory(err);
     json_tokener_set_flags(parser, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
-    json_object *value = json_tokener_parse_ex(parser, text, (int)size);
-    size_t end = json_tokener_get_parse_end(parser);
-    if (json_tokener_get_error(parser) == json_tokener_continue) value = json_tokener_parse_ex(parser, "", 1);
+    size_t end = 0;
+    json_object *value = rmt_json_parse_keeping_digits(parser, text, size, &end);
     enum json_tokener_error fault = json_tokener_get_error(parser);
     json_tokener_free(parser);
     if (fault == json_tokener_success && end < size) fault = json_tokener_error_parse_unexpected; /* A NUL. */

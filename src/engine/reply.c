@@ -49,16 +49,16 @@ static ramet_status announce(rmt_reply *reply, const rmt_drawn *drawn, ramet_err
 ramet_status rmt_reply_deliver(rmt_reply *reply, const rmt_drawn *drawn, ramet_error *err) {
     rmt_answer *answer = &reply->answer;
     if (!keep_token(reply, drawn)) return rmt_fail_memory(err);
-    if (!drawn->is_end && !rmt_answer_push(answer, drawn->token)) return rmt_fail_memory(err);
+    if (!drawn->is_end) RMT_TRY(rmt_answer_push(answer, drawn->token, err));
     bool ran_out = drawn->is_last && !drawn->is_end && !answer->parts.ended;
-    if (drawn->is_last && !rmt_answer_end(answer)) return rmt_fail_memory(err);
+    if (drawn->is_last) RMT_TRY(rmt_answer_end(answer, err));
     if (answer->parts.ended) reply->finish_reason = rmt_answer_reason(answer, ran_out);
     return reply->options->on_token ? announce(reply, drawn, err) : RAMET_OK;
 }
 
 ramet_status rmt_reply_cancel(rmt_reply *reply, ramet_error *err) {
     reply->finish_reason = "cancelled";
-    return rmt_answer_end(&reply->answer) ? RAMET_OK : rmt_fail_memory(err);
+    return rmt_answer_end(&reply->answer, err);
 }
 
 ramet_status rmt_reply_record(const rmt_reply *reply, ramet_messages *messages, ramet_error *err) {

@@ -72,7 +72,8 @@ size_t ramet_tokenizer_size(const ramet_tokenizer *tokenizer) {
     return tokenizer ? rmt_tokenizer_size(tokenizer->vocabulary) : 0;
 }
 const char *ramet_tokenizer_template(const ramet_tokenizer *tokenizer) {
-    return tokenizer ? tokenizer->template.usual.source : NULL;
+    if (!tokenizer || !tokenizer->template.usual.file) return NULL;
+    return tokenizer->template.usual.source ? tokenizer->template.usual.source : "";
 }
 
 ramet_token rmt_chat_end_token(const ramet_tokenizer *tokenizer) {
@@ -107,15 +108,12 @@ ramet_status ramet_tokenizer_encode(const ramet_tokenizer *tokenizer, const char
     return deliver_ids(rmt_tokenizer_encode(tokenizer->vocabulary, &request, &tokens, err), &tokens, ids, count, err);
 }
 
-/* Gives the caller the bytes if all were stored, and else frees them. */
-static ramet_status deliver_text(bool stored, rmt_bytes *bytes, char **text, size_t *size, ramet_error *err) {
-    if (!stored) {
-        rmt_free(bytes->items);
-        return rmt_fail_memory(err);
-    }
-    *text = bytes->items;
-    if (size) *size = bytes->count;
-    return RAMET_OK;
+/* Gives the caller the bytes, or frees them after a failure. */
+static ramet_status deliver_text(ramet_status status, rmt_bytes *bytes, char **text, size_t *size) {
+    if (status == RAMET_OK && size) *size = bytes->count;
+    if (status == RAMET_OK) *text = bytes->items;
+    else rmt_free(bytes->items);
+    return status;
 }
 
 ramet_status ramet_tokenizer_decode(const ramet_tokenizer *tokenizer, const ramet_token *ids, size_t count,
@@ -127,11 +125,11 @@ ramet_status ramet_tokenizer_decode(const ramet_tokenizer *tokenizer, const rame
     if (count) RMT_REQUIRE(ids, err);
     rmt_bytes bytes = {0};
     rmt_decoder *decoder = rmt_decoder_create(tokenizer->vocabulary, flags & RAMET_TEXT_NO_SPECIAL, false);
-    bool stored = decoder && rmt_bytes_append(&bytes, "", 0);
-    for (size_t i = 0; stored && i < count; i++) stored = rmt_decoder_push(decoder, ids[i], &bytes);
-    stored = stored && rmt_decoder_finish(decoder, &bytes);
+    ramet_status status = decoder ? RAMET_OK : rmt_fail_memory(err);
+    for (size_t i = 0; status == RAMET_OK && i < count; i++) status = rmt_decoder_push(decoder, ids[i], &bytes, err);
+    if (status == RAMET_OK) status = rmt_decoder_finish(decoder, &bytes, err);
     rmt_decoder_free(decoder);
-    return deliver_text(stored, &bytes, text, size, err);
+    return deliver_text(status, &bytes, text, size);
 }
 
 ramet_status ramet_tokenizer_piece(const ramet_tokenizer *tokenizer, ramet_token id, char **bytes, size_t *size,
@@ -142,9 +140,9 @@ ramet_status ramet_tokenizer_piece(const ramet_tokenizer *tokenizer, ramet_token
     RMT_REQUIRE(bytes, err);
     rmt_bytes piece = {0};
     rmt_decoder *decoder = rmt_decoder_create(tokenizer->vocabulary, false, true);
-    bool stored = decoder && rmt_decoder_token_bytes(decoder, id, &piece);
+    ramet_status status = decoder ? rmt_decoder_token_bytes(decoder, id, &piece, err) : rmt_fail_memory(err);
     rmt_decoder_free(decoder);
-    return deliver_text(stored, &piece, bytes, size, err);
+    return deliver_text(status, &piece, bytes, size);
 }
 
 static ramet_status render(const ramet_tokenizer *tokenizer, const ramet_messages *messages, uint32_t flags,

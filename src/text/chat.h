@@ -2,6 +2,7 @@
 #ifndef RMT_TEXT_CHAT_H
 #define RMT_TEXT_CHAT_H
 
+#include "text/messages.h"
 #include "text/template.h"
 #include "text/tokenizer.h"
 
@@ -19,12 +20,5 @@ ramet_token rmt_chat_end_token(const ramet_tokenizer *tokenizer);
  * span where the one before it ended. */
 ramet_status rmt_chat_render(const ramet_tokenizer *tokenizer, const ramet_messages *messages, uint32_t flags,
                              rmt_tokens *ids, rmt_span *spans, ramet_error *err);
-
-/* A copy of the first `count` messages, without tools or variables. */
-ramet_status rmt_messages_copy(const ramet_messages *messages, size_t count, ramet_messages **out, ramet_error *err);
-
-/* As ramet_messages_add, for content that may hold a NUL. */
-ramet_status rmt_messages_add(ramet_messages *messages, const char *role, const char *content, size_t size,
-                              ramet_error *err);
 
 #endif

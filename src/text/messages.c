@@ -1,7 +1,7 @@
 /* Building, reading and copying conversations. */
 #include "text/messages.h"
 
-#include "text/chat.h"
+#include "base/memory.h"
 #include "text/utf8.h"
 
 #include <string.h>
@@ -22,30 +22,9 @@ void ramet_messages_free(ramet_messages *messages) {
     rmt_free(messages);
 }
 
-/* json-c clamps an integer that is too large, and a template would print the wrong number without a word. The least
- * integer is one that was clamped unless the text spells it. */
-static bool integers_fit(json_object *json, bool spells_least) {
-    if (json_object_is_type(json, json_type_int))
-        return json_object_get_uint64(json) <= INT64_MAX && (spells_least || json_object_get_int64(json) > INT64_MIN);
-    if (json_object_is_type(json, json_type_array)) {
-        for (size_t i = 0; i < json_object_array_length(json); i++)
-            if (!integers_fit(json_object_array_get_idx(json, i), spells_least)) return false;
-    } else if (json_object_is_type(json, json_type_object)) {
-        json_object_iter member;
-        json_object_object_foreachC(json, member) {
-            if (!integers_fit(member.val, spells_least)) return false;
-        }
-    }
-    return true;
-}
-
 ramet_status rmt_messages_parse_json(const char *json, size_t size, json_object **out, ramet_error *err) {
-    static const char least[] = "-9223372036854775808";
     RMT_TRY(rmt_json_parse(json, size, out, err));
-    RMT_TRY(rmt_utf8_check(json, size, "the conversation", err)); /* json-c lets surrogates and overlong forms pass. */
-    if (!integers_fit(*out, memmem(json, size, least, sizeof least - 1)))
-        return rmt_fail(err, RAMET_ERR_LIMIT, "the conversation has an integer that does not fit in 64 bits");
-    return RAMET_OK;
+    return rmt_utf8_check(json, size, "the conversation", err); /* json-c lets surrogates and overlong forms pass. */
 }
 
 static ramet_status read_conversation(ramet_messages *messages, const char *json, size_t size, ramet_error *err) {

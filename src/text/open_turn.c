@@ -1,7 +1,6 @@
 /* A template has no way to leave a turn open. So a mark goes after the content, and the text is cut where it shows. */
 #include "text/open_turn.h"
 
-#include "text/chat.h"
 #include "text/messages.h"
 
 #include <string.h>

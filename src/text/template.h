@@ -8,7 +8,7 @@
 typedef struct {
     char *source;
     rmt_jinja *compiled;
-    const char *file;    /* The name of the one that it came from. */
+    const char *file;    /* The name of the one that it came from. NULL if the model has no template. */
     ramet_status status; /* Why there is nothing compiled, which matters only once a chat is rendered. */
     ramet_error error;
 } rmt_template_variant;

@@ -40,7 +40,7 @@ static ramet_status read_special_tokens(const char *folder, json_object *config,
 static void compile(rmt_template_variant *variant, const char *file, const char *source, size_t size) {
     rmt_bytes copy = {0};
     variant->file = file;
-    if (rmt_utf8_is_valid(source, size) && !rmt_bytes_append(&copy, source, size)) {
+    if (size <= JINJA_MAX_SOURCE && rmt_utf8_is_valid(source, size) && !rmt_bytes_append(&copy, source, size)) {
         variant->status = rmt_fail_memory(&variant->error);
         return;
     }
@@ -56,6 +56,7 @@ static ramet_status read_file(rmt_template_variant *variant, const char *folder,
     if (!file.data) return RAMET_OK;
     size_t size = 0;
     const char *source = rmt_file_text(&file, &size);
+    variant->file = name;
     if (size) compile(variant, name, source, size);
     else variant->status = rmt_fail(&variant->error, RAMET_ERR_FORMAT, "%s is empty", file.path);
     rmt_file_close(&file);
@@ -64,6 +65,7 @@ static ramet_status read_file(rmt_template_variant *variant, const char *folder,
 
 static void read_string(rmt_template_variant *variant, json_object *source, const char *file) {
     if (!source || rmt_template_exists(variant)) return;
+    variant->file = file;
     if (json_object_is_type(source, json_type_string))
         compile(variant, file, json_object_get_string(source), (size_t)json_object_get_string_len(source));
     else variant->status = rmt_fail(&variant->error, RAMET_ERR_FORMAT, "the chat template in %s is not a string", file);
@@ -82,6 +84,7 @@ static void read_config(rmt_template *template, json_object *config, const char 
         if (name && !strcmp(name, "default")) read_string(&template->usual, source, file);
         if (name && !strcmp(name, "tool_use")) read_string(&template->for_tools, source, file);
     }
+    template->usual.file = file;
     if (!rmt_template_exists(&template->usual))
         template->usual.status = rmt_fail(&template->usual.error, RAMET_ERR_UNSUPPORTED,
                                           "no chat template in %s is named \"default\"", file);

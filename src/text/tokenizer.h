@@ -77,14 +77,14 @@ typedef struct rmt_decoder rmt_decoder;
 rmt_decoder *rmt_decoder_create(const rmt_tokenizer *tokenizer, bool skip_control, bool continues);
 void rmt_decoder_free(rmt_decoder *decoder); /* Accepts NULL. */
 
-/* Both append to `text`, which then ends in a NUL. Finishing writes what was still held back. They give false without
- * memory, or if a pattern of the file backtracks without end; after that the decoder can only be freed. */
-bool rmt_decoder_push(rmt_decoder *decoder, ramet_token id, rmt_bytes *text);
-bool rmt_decoder_finish(rmt_decoder *decoder, rmt_bytes *text);
+/* Both append to `text`, which then ends in a NUL. Finishing writes what was still held back. A pattern of the file
+ * that backtracks too much is RAMET_ERR_LIMIT. After a failure the decoder can only be freed. */
+ramet_status rmt_decoder_push(rmt_decoder *decoder, ramet_token id, rmt_bytes *text, ramet_error *err);
+ramet_status rmt_decoder_finish(rmt_decoder *decoder, rmt_bytes *text, ramet_error *err);
 
 /* Appends the bytes that a token stands for in the middle of a text, which need not be whole characters. The decoder
  * must not be in use for a stream. It fails as rmt_decoder_push does. */
-bool rmt_decoder_token_bytes(rmt_decoder *decoder, ramet_token id, rmt_bytes *bytes);
+ramet_status rmt_decoder_token_bytes(rmt_decoder *decoder, ramet_token id, rmt_bytes *bytes, ramet_error *err);
 
 /* Whether the first token of a text loses the leading space that those bytes have. */
 bool rmt_tokenizer_strips_space(const rmt_tokenizer *tokenizer);

@@ -102,7 +102,8 @@ static void check_tokens(const char *template, const char *chat, uint32_t flags,
 
 TEST(messages_are_added_read_cut_and_copied) {
     ramet_messages *messages = NULL, *copy = NULL;
-    CHECK_OK(parse("\xEF\xBB\xBF{`tools`:[],`messages`:[{`role`:`user`,`content`:[1.50]}]}\r\n", &messages));
+    CHECK_OK(parse("\xEF\xBB\xBF{`tools`:[],`messages`:[{`role`:`user`,`content`:[1.50,-99999999999999999999]}]}\r\n",
+                   &messages));
     CHECK_OK(rmt_messages_add(messages, "assistant", "a\0/", 3, &err));
     CHECK_OK(ramet_messages_add(messages, "user", "caf\xC3\xA9", &err));
     assert_null(ramet_messages_content(messages, 0));
@@ -118,8 +119,8 @@ TEST(messages_are_added_read_cut_and_copied) {
     ramet_messages_free(messages);
     char *json = NULL;
     CHECK_OK(ramet_messages_json(copy, &json, &err));
-    assert_string_equal(json,
-                        "[{\"role\":\"user\",\"content\":[1.50]},{\"role\":\"assistant\",\"content\":\"a\\u0000/\"}]");
+    assert_string_equal(json, "[{\"role\":\"user\",\"content\":[1.50,-99999999999999999999]},{\"role\":\"assistant\","
+                              "\"content\":\"a\\u0000/\"}]");
     ramet_free(json);
     ramet_messages_free(copy);
 }
@@ -131,8 +132,8 @@ TEST(bad_messages_are_refused_with_the_cause) {
     CHECK_FAILS(parse("{`messages`:{}}", &messages), RAMET_ERR_FORMAT, "an array of messages");
     CHECK_FAILS(parse("[{},null]", &messages), RAMET_ERR_FORMAT, "messages[1]");
     CHECK_FAILS(parse("[{`a`:`\xED\xA0\x80`}]", &messages), RAMET_ERR_FORMAT, "UTF-8 at byte 7");
-    CHECK_FAILS(parse("[{`a`:[99999999999999999999]}]", &messages), RAMET_ERR_LIMIT, "64 bits");
-    CHECK_FAILS(parse("[{`a`:-99999999999999999999}]", &messages), RAMET_ERR_LIMIT, "64 bits");
+    CHECK_FAILS(parse("[{`a`:[99999999999999999999 1]}]", &messages), RAMET_ERR_FORMAT, "invalid JSON at byte 28");
+    CHECK_FAILS(parse("[{}] 99999999999999999999", &messages), RAMET_ERR_FORMAT, "invalid JSON at byte 5");
     CHECK_OK(parse("[{`a`:[-9223372036854775808,9223372036854775807]}]", &messages));
     CHECK_FAILS(ramet_messages_add(messages, "user", "a\xFF", &err), RAMET_ERR_FORMAT, "UTF-8 at byte 1");
     CHECK_FAILS(ramet_messages_add(messages, "\xC3", "a", &err), RAMET_ERR_FORMAT, "role");
@@ -248,6 +249,19 @@ TEST(a_model_without_a_usable_template_still_opens) {
     ramet_tokenizer *tokenizer = open_with(NULL);
     assert_null(ramet_tokenizer_template(tokenizer));
     ramet_tokenizer_close(tokenizer);
+}
+
+/* Else the program would take the model for one that wants raw text. */
+TEST(a_template_that_cannot_be_read_is_not_taken_for_none) {
+    char *huge = rmt_format("%*s", JINJA_MAX_SOURCE + 1, "");
+    const char *const sources[] = {"", "a\xFF", huge};
+    for (size_t i = 0; i < RMT_COUNT(sources); i++) {
+        ramet_tokenizer *tokenizer = open_with(sources[i]);
+        const char *source = ramet_tokenizer_template(tokenizer);
+        CHECK(source && !*source, "source %zu", i);
+        ramet_tokenizer_close(tokenizer);
+    }
+    rmt_free(huge);
 }
 
 TEST(an_error_names_its_line_and_cause) {
@@ -398,6 +412,7 @@ int main(void) {
         cmocka_unit_test(only_an_ordinary_role_can_be_part_of_a_control_token),
         cmocka_unit_test(each_message_gets_the_span_of_its_tokens),
         cmocka_unit_test(a_model_without_a_usable_template_still_opens),
+        cmocka_unit_test(a_template_that_cannot_be_read_is_not_taken_for_none),
         cmocka_unit_test(an_error_names_its_line_and_cause),
         cmocka_unit_test(a_source_past_a_limit_is_refused),
         cmocka_unit_test(a_rendering_past_a_limit_is_refused),

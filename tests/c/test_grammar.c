@@ -88,17 +88,14 @@ static bool may_follow(const ramet_grammar *grammar, const char *text, ramet_tok
 
 /* ---- The builder ---- */
 
-TEST(free_text_ends_at_its_first_terminator) {
-    rmt_builder *b = rmt_builder_create(tokenizer);
-    ramet_grammar *grammar = finished(b, RMT_SEQUENCE(b, rmt_rule_text_until(b, "</t>"), rmt_rule_regex(b, "x?y", 3)));
-    assert_true(matches(grammar, "a<</t</t>y") && matches(grammar, "</t>xy"));
-    assert_false(matches(grammar, "a</t></t>y") || matches(grammar, "y") || matches(grammar, "\n</t>y"));
-    assert_true(may_follow(grammar, "a", CLOSE_TAG));
-    ramet_grammar_free(grammar);
+static rmt_builder *new_builder(void) {
+    rmt_builder *builder = NULL;
+    CHECK_OK(rmt_builder_create(tokenizer, &builder, &err));
+    return builder;
 }
 
 TEST(free_text_can_avoid_strings_and_end_at_a_control_token) {
-    rmt_builder *b = rmt_builder_create(tokenizer);
+    rmt_builder *b = new_builder();
     rmt_rule text = rmt_rule_text_without(b, (const char *[]){"</t>", "aab"}, 2);
     ramet_grammar *grammar = finished(b, RMT_SEQUENCE(b, text, rmt_rule_token(b, CONTROL), rmt_rule_token(b, AB)));
     assert_true(matches(grammar, "\nab") && matches(grammar, "aa b</t<s>\nab"));
@@ -109,7 +106,7 @@ TEST(free_text_can_avoid_strings_and_end_at_a_control_token) {
 
 TEST(a_grammar_becomes_a_rule_with_its_recursion_and_its_control_tokens) {
     ramet_grammar *inner = compiled(RAMET_GRAMMAR_GBNF, "root ::= root \"(\" root \")\" | <s> | \"\"");
-    rmt_builder *b = rmt_builder_create(tokenizer);
+    rmt_builder *b = new_builder();
     rmt_rule object = rmt_rule_json_object(b), item = RMT_CHOICE(b, object, rmt_rule_grammar(b, inner));
     ramet_grammar_free(inner);
     item = RMT_SEQUENCE(b, item, rmt_rule_text(b, ";", 1), rmt_rule_space(b));
@@ -120,10 +117,10 @@ TEST(a_grammar_becomes_a_rule_with_its_recursion_and_its_control_tokens) {
 }
 
 TEST(a_builder_reports_its_first_failure) {
-    rmt_builder *b = rmt_builder_create(tokenizer);
+    rmt_builder *b = new_builder();
     rmt_rule rule = rmt_rule_text(b, "\xFF", 1);
     CHECK_FAILS(rmt_builder_status(b, &err), RAMET_ERR_FORMAT, "UTF-8");
-    rule = RMT_CHOICE(b, rule, rmt_rule_token(b, -1), rmt_rule_json_object(b), rmt_rule_text_until(b, "."));
+    rule = RMT_CHOICE(b, rule, rmt_rule_token(b, -1), rmt_rule_json_object(b), rmt_rule_regex(b, ".", 1));
     ramet_grammar *grammar = NULL;
     CHECK_FAILS(rmt_builder_finish(b, rule, &grammar, &err), RAMET_ERR_FORMAT, "UTF-8");
     assert_null(grammar);
@@ -143,7 +140,7 @@ TEST(bad_arguments_are_named) {
 
 /* ---- Matchers ---- */
 
-TEST(trying_refusing_and_rewinding_leave_a_matcher_where_it_should_be) {
+TEST(trying_and_refusing_leave_a_matcher_where_it_was) {
     ramet_grammar *grammar = compiled(RAMET_GRAMMAR_REGEX, "(ab)+c");
     rmt_matcher *matcher = matcher_after(grammar, "ab");
     size_t allowed = 0;
@@ -153,10 +150,7 @@ TEST(trying_refusing_and_rewinding_leave_a_matcher_where_it_should_be) {
     for (size_t i = 0; i < RMT_COUNT(refused); i++)
         CHECK_FAILS(rmt_matcher_accept(matcher, refused[i], &err), RAMET_ERR_ARGUMENT, "does not allow");
     CHECK_OK(rmt_matcher_accept(matcher, token_of('c'), &err));
-    assert_true(rmt_matcher_is_complete(matcher) && rmt_matcher_count(matcher) == 3);
-    rmt_matcher_rewind(matcher, 1);
-    assert_false(rmt_matcher_is_complete(matcher));
-    CHECK_OK(rmt_matcher_accept(matcher, token_of('b'), &err));
+    assert_true(rmt_matcher_is_complete(matcher));
     rmt_matcher_free(matcher);
     ramet_grammar_free(grammar);
 }
@@ -186,9 +180,7 @@ TEST(masks_stay_right_when_the_caches_are_dropped) {
               count);
         CHECK_OK(rmt_matcher_accept(matcher, token_of(count < LENGTH ? 'a' : 'c'), &err));
     }
-    rmt_matcher_rewind(matcher, LENGTH - 1);
-    CHECK_OK(rmt_matcher_mask(matcher, mask, WORDS, &err));
-    assert_true(allows(mask, token_of('b')) && !allows(mask, AB));
+    assert_true(rmt_matcher_is_complete(matcher));
     rmt_matcher_free(matcher);
     ramet_grammar_free(grammar);
 }
@@ -286,7 +278,7 @@ TEST(a_trie_that_could_not_be_built_is_built_next_time) {
         assert_int_equal(failed, test_allocation_failed());
     }
     assert_true(failures > 10 && may_follow(grammar, "", AB));
-    rmt_builder *b = rmt_builder_create(tokenizer);
+    rmt_builder *b = new_builder();
     rmt_rule_grammar(b, grammar);
     CHECK_FAILS(rmt_builder_status(b, &err), RAMET_ERR_ARGUMENT, "another tokenizer");
     rmt_builder_free(b);
@@ -296,12 +288,11 @@ TEST(a_trie_that_could_not_be_built_is_built_next_time) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(free_text_ends_at_its_first_terminator),
         cmocka_unit_test(free_text_can_avoid_strings_and_end_at_a_control_token),
         cmocka_unit_test(a_grammar_becomes_a_rule_with_its_recursion_and_its_control_tokens),
         cmocka_unit_test(a_builder_reports_its_first_failure),
         cmocka_unit_test(bad_arguments_are_named),
-        cmocka_unit_test(trying_refusing_and_rewinding_leave_a_matcher_where_it_should_be),
+        cmocka_unit_test(trying_and_refusing_leave_a_matcher_where_it_was),
         cmocka_unit_test(a_mask_may_be_longer_or_shorter_than_the_vocabulary),
         cmocka_unit_test(masks_stay_right_when_the_caches_are_dropped),
         cmocka_unit_test(threads_share_a_grammar),

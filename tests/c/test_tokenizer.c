@@ -1,6 +1,7 @@
 /* What `tokenizers` cannot judge: literal ranges, marks, streaming, damaged files and failed allocations. */
 #include "support/faults.h"
 #include "support/test.h"
+#include "text/grammar/trie.h"
 #include "text/tokenizer.h"
 
 #include <stdio.h>
@@ -83,9 +84,11 @@ static void check_ids(const rmt_tokenizer *tokenizer, rmt_encode_request request
 /* `wanted` has a | after what each id gives, and then what finishing does. */
 static void check_stream(rmt_decoder *decoder, const char *wanted, const ramet_token *ids, size_t count) {
     rmt_bytes text = {0};
-    for (size_t i = 0; i < count; i++)
-        assert_true(rmt_decoder_push(decoder, ids[i], &text) && rmt_bytes_append(&text, "|", 1));
-    assert_true(rmt_decoder_finish(decoder, &text));
+    for (size_t i = 0; i < count; i++) {
+        CHECK_OK(rmt_decoder_push(decoder, ids[i], &text, &err));
+        append_times(&text, "|", 1);
+    }
+    CHECK_OK(rmt_decoder_finish(decoder, &text, &err));
     assert_string_equal(text.items, wanted);
     rmt_free(text.items);
     rmt_decoder_free(decoder);
@@ -202,7 +205,7 @@ TEST(a_token_gives_its_own_bytes_whole_characters_or_not) {
         rmt_decoder *decoder = rmt_decoder_create(t, false, false);
         for (ramet_token id = 3; id >= 0; id--) {
             rmt_bytes bytes = {0};
-            assert_true(rmt_decoder_token_bytes(decoder, id, &bytes));
+            CHECK_OK(rmt_decoder_token_bytes(decoder, id, &bytes, &err));
             assert_string_equal(bytes.items, cases[i].bytes[id]);
             rmt_free(bytes.items);
         }
@@ -291,6 +294,8 @@ TEST(what_is_not_supported_is_named) {
         {WITH("'normalizer': {'type': 'Sequence', 'normalizers': [{'type': 'Nmt'}]}"), "normalizer 'Nmt'"},
         {WITH("'pre_tokenizer': {'type': 'Unicode\\nScripts'}"), "pre_tokenizer 'Unicode Scripts'"},
         {WITH("'pre_tokenizer': {'type': 'Punctuation', 'behavior': 'Odd'}"), "behavior 'Odd'"},
+        {WITH("'pre_tokenizer': {'type': 'Split', 'pattern': {'Regex': '(a)\\\\g<1>'}}"), "calling a group"},
+        {WITH("'pre_tokenizer': {'type': 'Split', 'pattern': {'Regex': '(?iL)a'}}"), "option (?L)"},
         {WITH("'post_processor': {'type': 'Other'}"), "post_processor 'Other'"},
         {WITH("'decoder': {'type': 'CTC'}"), "decoder 'CTC'"},
         {WITH("'decoder': {'type': 'Sequence', 'decoders': [{'type': 'Fuse'}, {'type': 'ByteLevel'}]}"), "after Fuse"},
@@ -308,10 +313,12 @@ TEST(a_file_past_a_limit_is_refused) {
         {"{'added_tokens': [{'id': 4000000000, 'content': 'b'}]", "", "", 0, "the limit is 4194303"},
         {"{'added_tokens': [{'id': 1, 'content': '", "b", "'}]", 1025, "the limit is 1024"},
         {"{'x': ", "[", "", 100000, "nested"},
-        {"{'x': [", "{},", "", 600000, "values"},
+        {"{'x': [", "{},", "0]", 600000, "objects and arrays"},
         {"{'normalizer': {'type': 'Sequence', 'normalizers': [", "{'type': 'StripAccents'},", "0]}", 65, "64 steps"},
         {"{'decoder': {'type': 'Sequence', 'decoders': [",
-         "{'type': 'Replace', 'pattern': {'String': 'a'}, 'content': 'aaaa'},", "0]}", 6, "times longer"},
+         "{'type': 'Replace', 'pattern': {'String': 'a'}, 'content': 'aaaa'},", "0]}", 3, "16 times longer"},
+        {"{'pre_tokenizer': {'type': 'Split', 'pattern': {'Regex': '", "(", "'}}", 513, "the limit is 512"},
+        {"{'pre_tokenizer': {'type': 'Split', 'pattern': {'Regex': 'a", "{1,2}", "'}}", 513, "the limit is 512"},
     };
     for (size_t i = 0; i < RMT_COUNT(cases); i++) {
         rmt_bytes json = {0};
@@ -340,7 +347,42 @@ TEST(a_file_that_cannot_encode_a_text_gives_an_error) {
                          RAMET_ERR_LIMIT, "grow");
     check_encoding_fails(WITH("'pre_tokenizer': {'type': 'Split', 'pattern': {'Regex': '(a|aa)+(?=c)'}}"),
                          RAMET_ERR_LIMIT, "backtracks");
+    /* No single search of this one is past the limit. */
+    check_encoding_fails(WITH("'pre_tokenizer': {'type': 'Split', 'pattern': {'Regex': '(?:a|a){0,15}(?=c)|.'}}"),
+                         RAMET_ERR_LIMIT, "backtracks");
     check_encoding_fails(MODEL("'vocab': {'a': 0}, 'merges': [], 'unk_token': '?'"), RAMET_ERR_FORMAT, "unk_token '?'");
+}
+
+TEST(a_decoder_that_backtracks_too_much_says_so) {
+    rmt_tokenizer *t = load("{'decoder': {'type': 'Replace', 'pattern': {'Regex': '(a|a)+(?=c)'}, 'content': ''},"
+                            " 'model': {'vocab': {'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa': 0}, 'merges': []}}");
+    rmt_decoder *decoder = rmt_decoder_create(t, false, false);
+    rmt_bytes text = {0};
+    CHECK_FAILS(rmt_decoder_push(decoder, 0, &text, &err), RAMET_ERR_LIMIT, "decoder: a pattern backtracks");
+    CHECK_FAILS(rmt_trie_of(t, &(const rmt_trie *){NULL}, &err), RAMET_ERR_LIMIT, "decoder: a pattern backtracks");
+    rmt_free(text.items);
+    rmt_decoder_free(decoder);
+    rmt_tokenizer_free(t);
+}
+
+TEST(a_vocabulary_with_too_much_text_for_a_grammar_is_refused) {
+    rmt_bytes json = {0};
+    append_times(&json,
+                 "{'decoder': {'type': 'Replace', 'pattern': {'String': 'a'}, 'content': 'aaaaaaaaaaaaaaaa'},"
+                 " 'model': {'merges': [], 'vocab': {'b': 0",
+                 1);
+    for (int id = 1; id <= 17; id++) {
+        char end[16];
+        snprintf(end, sizeof end, "%d': %d", id, id);
+        append_times(&json, ", '", 1);
+        append_times(&json, "a", 65000);
+        append_times(&json, end, 1);
+    }
+    append_times(&json, "}}}", 1);
+    rmt_tokenizer *t = load(json.items);
+    CHECK_FAILS(rmt_trie_of(t, &(const rmt_trie *){NULL}, &err), RAMET_ERR_LIMIT, "16777216 bytes");
+    rmt_tokenizer_free(t);
+    rmt_free(json.items);
 }
 
 /* Loads the file, encodes a text and decodes it. A failed encoding must change nothing. */
@@ -355,9 +397,10 @@ static ramet_status use_file(void) {
     ramet_status status = rmt_tokenizer_encode(t, &request, &ids, &err);
     CHECK(status == RAMET_OK || (ids.count == 0 && mark == 3), "%s", err.message);
     rmt_decoder *decoder = rmt_decoder_create(t, false, false);
-    bool ok = decoder != NULL;
-    for (size_t i = 0; ok && i < ids.count; i++) ok = rmt_decoder_push(decoder, ids.items[i], &text);
-    if (!ok || !rmt_decoder_finish(decoder, &text)) status = RAMET_ERR_MEMORY;
+    if (!decoder) status = RAMET_ERR_MEMORY;
+    for (size_t i = 0; status == RAMET_OK && i < ids.count; i++)
+        status = rmt_decoder_push(decoder, ids.items[i], &text, &err);
+    if (status == RAMET_OK) status = rmt_decoder_finish(decoder, &text, &err);
     rmt_decoder_free(decoder);
     rmt_free(text.items);
     rmt_free(ids.items);
@@ -425,6 +468,8 @@ int main(void) {
         cmocka_unit_test(what_is_not_supported_is_named),
         cmocka_unit_test(a_file_past_a_limit_is_refused),
         cmocka_unit_test(a_file_that_cannot_encode_a_text_gives_an_error),
+        cmocka_unit_test(a_decoder_that_backtracks_too_much_says_so),
+        cmocka_unit_test(a_vocabulary_with_too_much_text_for_a_grammar_is_refused),
         cmocka_unit_test(each_allocation_may_fail),
         cmocka_unit_test(a_cut_or_altered_file_works_or_is_refused),
     };

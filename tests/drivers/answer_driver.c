@@ -55,10 +55,10 @@ static void check_other_cuts(const rmt_answer *answer, const ramet_generate_opti
     for (uint64_t longest = 1, seed = text->count; longest < 1 << 20; longest *= 3) {
         rmt_parts parts = {0};
         REQUIRE(rmt_stop_create(options->stop, options->stop_count, &parts.stops, NULL) == RAMET_OK);
-        rmt_scanner scanner = rmt_scan_start(&answer->syntax, &parts, 0);
+        rmt_answer_scanner scanner = rmt_answer_scan_start(&answer->syntax, &parts, 0);
         for (size_t size = 0; size < text->count; size += 1 + test_random(&seed) % longest)
-            if ((text->items[size] & 0xC0) != 0x80) rmt_scan(&scanner, text->items, size, false);
-        rmt_scan(&scanner, text->items, text->count, true);
+            if ((text->items[size] & 0xC0) != 0x80) rmt_answer_scan(&scanner, text->items, size, false);
+        rmt_answer_scan(&scanner, text->items, text->count, true);
         REQUIRE(same_parts(&parts, &answer->parts));
         rmt_parts_free(&parts);
     }
@@ -73,9 +73,9 @@ static ramet_status read_tokens(rmt_answer *answer, json_object *request, json_o
     json_object_object_add(reply, "pieces", pieces);
     for (size_t i = 0, count = json_object_array_length(ids); i <= count && !answer->parts.ended; i++) {
         ramet_token_event event = {0};
-        bool stored = i < count ? rmt_answer_push(answer, json_object_get_int(json_object_array_get_idx(ids, i)))
-                                : rmt_answer_end(answer);
-        if (!stored || !rmt_answer_tell(answer, &event)) return rmt_fail_memory(err);
+        RMT_TRY(i < count ? rmt_answer_push(answer, json_object_get_int(json_object_array_get_idx(ids, i)), err)
+                          : rmt_answer_end(answer, err));
+        if (!rmt_answer_tell(answer, &event)) return rmt_fail_memory(err);
         json_object_array_add(pieces, describe(event.parts, event.part_count));
     }
     ramet_part *parts = rmt_parts_copy(&answer->parts);

@@ -45,8 +45,7 @@ static ramet_status fill_mask(driver *d) {
         size_t allowed = 0;
         RMT_TRY(rmt_matcher_try(d->matcher, &token, 1, &allowed, &d->err));
         if (allowed != allows(d, token))
-            return rmt_fail(&d->err, RAMET_ERR_RANGE, "the mask is wrong about token %d after %zu tokens", token,
-                            rmt_matcher_count(d->matcher));
+            return rmt_fail(&d->err, RAMET_ERR_RANGE, "the mask is wrong about token %d", token);
     }
     return RAMET_OK;
 }
@@ -83,9 +82,9 @@ static ramet_token any_byte(const driver *d, const char *bytes, uint64_t *seed) 
 }
 
 /* Mixes whole tokens, single bytes and punctuation, and in time leans to what closes things. */
-static ramet_token choose(const driver *d, uint64_t *seed) {
+static ramet_token choose(const driver *d, size_t taken, uint64_t *seed) {
     size_t way = test_below(seed, 16);
-    bool closing = rmt_matcher_count(d->matcher) > WANDER && way < 14;
+    bool closing = taken > WANDER && way < 14;
     ramet_token token = closing ? any_byte(d, way < 3 ? "\"]})" : "]})", seed) : -1;
     if (token < 0 && (closing || way < 4)) token = any_byte(d, "\",:.@", seed);
     if (token < 0 && way == 4) token = any_byte(d, "\\u-{[", seed);
@@ -96,9 +95,9 @@ static ramet_token choose(const driver *d, uint64_t *seed) {
 static ramet_status walk(driver *d, json_object *item, json_object **answer) {
     uint64_t seed = json_object_get_uint64(item);
     *answer = json_object_new_array();
-    while (rmt_matcher_count(d->matcher) < GIVE_UP) {
+    for (size_t taken = 0; taken < GIVE_UP; taken++) {
         RMT_TRY(fill_mask(d));
-        ramet_token token = choose(d, &seed);
+        ramet_token token = choose(d, taken, &seed);
         if (rmt_matcher_is_complete(d->matcher) && (token < 0 || !test_below(&seed, 4))) return RAMET_OK;
         if (token < 0)
             return rmt_fail(&d->err, RAMET_ERR_RANGE, "a dead end after %s", json_object_get_string(*answer));

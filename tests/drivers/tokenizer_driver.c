@@ -33,17 +33,17 @@ static ramet_status encode(const rmt_tokenizer *tokenizer, const rmt_bytes *reco
 static ramet_status decode(const rmt_tokenizer *tokenizer, const rmt_bytes *record, bool flag, ramet_error *err) {
     rmt_bytes text = {0};
     rmt_decoder *decoder = rmt_decoder_create(tokenizer, flag, false);
-    bool ok = decoder != NULL;
-    for (size_t at = 0; ok && at < record->count; at += sizeof(ramet_token)) {
+    ramet_status status = decoder ? RAMET_OK : rmt_fail_memory(err);
+    for (size_t at = 0; status == RAMET_OK && at < record->count; at += sizeof(ramet_token)) {
         ramet_token id = 0;
         memcpy(&id, record->items + at, sizeof id);
-        ok = rmt_decoder_push(decoder, id, &text);
+        status = rmt_decoder_push(decoder, id, &text, err);
     }
-    ok = ok && rmt_decoder_finish(decoder, &text);
+    if (status == RAMET_OK) status = rmt_decoder_finish(decoder, &text, err);
     write_record(text.items, text.count);
     rmt_decoder_free(decoder);
     rmt_free(text.items);
-    return ok ? RAMET_OK : rmt_fail_memory(err);
+    return status;
 }
 
 int main(int argc, char **argv) {

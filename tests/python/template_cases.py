@@ -178,6 +178,8 @@ STATEMENTS = [
     "{% break %}",
     "{% for a in [1, [2, [3]]] recursive %}{{ loop(a) if a is iterable else (a, loop.depth) }}{% endfor %}",
     "{% for a in n %}{{ loop(n) }}{% endfor %}",
+    "{% set ns = namespace() %}{% for a in [1] recursive %}{% set ns.l = loop %}{% else %}{% set ns.x = loop %}"
+    "{{ b is defined }}{% endfor %}{% for b in n %}{{ ns.l([]) }}{% endfor %}{{ ns.x is defined }}",
     "{% set ns = namespace() %}{% for a in n %}{% set ns.l = loop %}{% endfor %}{% for a in n %}"
     "{% set ns.c = loop.cycle %}"
     "{% endfor %}{% for a in n %}{% macro m() %}{% endmacro %}{% endfor %}{{ ns.l.index, ns.l.last, ns.c(4, 5) }}",

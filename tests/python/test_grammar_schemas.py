@@ -106,6 +106,15 @@ def signed(sizes):
     return [sign + size for sign in ("", "-") for size in sizes.split()]
 
 
+@pytest.mark.parametrize("edge", [2**63, 2**64 - 1, 2**64, -(2**63), -9223372036854776000, 10**30, 10**40 + 1])
+@pytest.mark.parametrize("keyword", ["minimum", "maximum", "exclusiveMaximum", "const"])
+def test_integers_past_64_bits_are_exact(driver, keyword, edge):
+    schema = {"type": "integer", keyword: edge}
+    values = [0, edge - 1, edge, edge + 1]
+    valid = [str(value) for value in values if validator(schema).is_valid(value)]
+    assert driver.accepted("schema", schema, [*map(str, values)]) == valid
+
+
 def test_bounds_on_numbers_agree_with_decimal_arithmetic(driver):
     choose = random.Random(0).choice
     limits = [0, 1, -1, 0.5, -0.05, 9, 10, 99.99, 100, 1e-7, -2.5e-9, 1234.5678, 3e20, -1e21, 2**63 - 1]
@@ -219,7 +228,7 @@ def test_options_that_stay_undecided_do_not_multiply(driver):
         ("null", "format: a schema must be"),
         ({"multipleOf": 10**7 + 1}, 'limit: "multipleOf"'),
         ({"multipleOf": 1.001}, 'limit: "multipleOf"'),
-        ({"minimum": 10**30}, "limit: .*64 bits"),
+        ({"minimum": 10**400}, "limit: .*range of a double"),
         ({"minItems": 2**31}, 'limit: "minItems"'),
         ({"allOf": [{"minimum": i} for i in range(64)]}, "limit: too many schemas"),
         ({"patternProperties": {str(i): {} for i in range(9)}}, 'limit: "patternProperties"'),

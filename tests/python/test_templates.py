@@ -110,6 +110,13 @@ def test_floats_print_as_in_python(compare):
     compare("{{ reals }}", HELLO | {"reals": reals + [2.0**power for power in range(-1074, 1024)]})
 
 
+def test_integers_past_64_bits_keep_their_digits(compare):
+    edges = [sign * 2**bits + step for sign in (1, -1) for bits in (63, 64) for step in (-1, 0, 1)]
+    chat = HELLO | {"long": [*edges, 10**400, {"a": -(10**30)}, 1e30, f'\\" {10**30}']}
+    compare("{{ long, long | tojson, long | select('integer') | map('int') | join, long[3] == long[4] }}", chat)
+    assert "past 64 bits" in compare("{{ long[2] + 1 }}{{ raise_exception('Python would add it') }}", chat)["error"]
+
+
 def test_messages_reach_the_template_as_in_transformers(compare):
     fields = [{"content": None}, {"reasoning": "a"}, {"thinking": "a", "reasoning_content": "b"}, {"x": {"y": None}}]
     chat = {"messages": [{"role": "user", **field} for field in fields], "bos_token": "mine"}

@@ -32,6 +32,21 @@ def test_the_schema_tells_a_string_from_a_number(read):
     assert arguments(reply) == {"a": "12", "b": None, "c": "1", "d": 1, "e": "1"}
 
 
+def test_a_reference_may_have_percent_escapes(read):
+    reply = ask(read, {"a": {"$ref": "#/$defs/Box%5Bstr%5D"}}, {"a": "12"}, {"$defs": {"Box[str]": STRING}})
+    assert arguments(reply) == {"a": "12"}
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("most", [2**64 - 1, 18446744073709552000])
+def test_a_schema_and_a_call_may_have_integers_past_64_bits(read, most, strict):
+    properties = {"a": INTEGER | {"minimum": -9223372036854776000, "maximum": most}}
+    reply = ask(read, properties, {"a": str(most)}, strict=strict)
+    assert (arguments(reply), reply["allows"]) == ({"a": most}, True)
+    assert f"<maximum>{most}</maximum>" in reply["prompt"]
+    assert not ask(read, properties, {"a": str(most + 1)}, strict=strict)["allows"]
+
+
 def test_the_quotes_of_a_string_are_its_own_unless_the_tool_is_strict(read):
     for text in '"use strict"', "bare":
         reply = ask(read, {"old": STRING | {"minLength": 1}}, {"old": text})

@@ -26,17 +26,17 @@ typedef struct {
     size_t rank;
     uint32_t labels[RMT_TERM_RANK]; /* No two are the same. */
     bool is_spent;
-} rmt_term;
+} rmt_einsum_term;
 
 typedef struct {
-    rmt_term *terms; /* With room for the result of every contraction. */
+    rmt_einsum_term *terms; /* With room for the result of every contraction. */
     size_t count, label_count;
     const int64_t *lengths;
     uint32_t *holders; /* By label: how many terms that are not spent have it, the output among them. At least 2. */
 } rmt_network;
 
 /* The place of `label` in `term`, or its rank. */
-static inline size_t rmt_term_find(const rmt_term *term, size_t label) {
+static inline size_t rmt_einsum_axis_of(const rmt_einsum_term *term, size_t label) {
     size_t axis = 0;
     while (axis < term->rank && term->labels[axis] != label) axis++;
     return axis;

@@ -38,7 +38,7 @@ static bool is_better(const prospect *a, const prospect *b) {
 
 /* The labels of the term whose size is given are marked. Terms that share none come last, and the smallest first. */
 static prospect judge(search *s, double size, size_t partner) {
-    const rmt_term *other = &s->network.terms[partner];
+    const rmt_einsum_term *other = &s->network.terms[partner];
     prospect p = {size, partner, false, size * s->prospects[partner].size};
     for (size_t i = 0; i < other->rank; i++) {
         uint32_t label = other->labels[i];
@@ -52,7 +52,7 @@ static prospect judge(search *s, double size, size_t partner) {
 }
 
 static void find_partner(search *s, size_t index) {
-    const rmt_term *term = &s->network.terms[index];
+    const rmt_einsum_term *term = &s->network.terms[index];
     prospect best = {1, index, false, INFINITY};
     for (size_t i = 0; i < term->rank; i++) {
         s->marked[term->labels[i]] = true;

@@ -25,7 +25,7 @@ static void list_edges(search *s, const rmt_network *network) {
     for (size_t label = 0; label < network->label_count; label++) {
         term_set holders = 0;
         for (size_t i = 0; i < network->count; i++)
-            holders |= (term_set)(rmt_term_find(&network->terms[i], label) < network->terms[i].rank) << i;
+            holders |= (term_set)(rmt_einsum_axis_of(&network->terms[i], label) < network->terms[i].rank) << i;
         if (network->holders[label] > (uint32_t)__builtin_popcount(holders)) holders |= 1U << network->count;
         s->edges[s->edge_count++] = (edge){holders, (double)network->lengths[label]};
     }

@@ -28,8 +28,8 @@ static void put(planner *p, size_t param) {
 }
 
 static bool drop_unit_axes(planner *p, size_t index, const ramet_tensor *x, const size_t *labels) {
-    rmt_term *term = &p->network.terms[index];
-    *term = (rmt_term){0};
+    rmt_einsum_term *term = &p->network.terms[index];
+    *term = (rmt_einsum_term){0};
     for (size_t axis = 0; axis < x->rank; axis++) {
         if (x->shape[axis] == 1) continue;
         if (term->rank == RMT_TERM_RANK)
@@ -44,10 +44,10 @@ static bool drop_unit_axes(planner *p, size_t index, const ramet_tensor *x, cons
 }
 
 static void take_diagonals(planner *p, size_t index) {
-    rmt_term *term = &p->network.terms[index];
+    rmt_einsum_term *term = &p->network.terms[index];
     for (size_t second = 1; second < term->rank; second++) {
         uint32_t label = term->labels[second];
-        size_t first = rmt_term_find(term, label), kept = 0;
+        size_t first = rmt_einsum_axis_of(term, label), kept = 0;
         if (first == second) continue;
         begin(p, RMT_PLAN_PERMUTE, index);
         for (size_t axis = 0; axis < term->rank; axis++)
@@ -59,7 +59,7 @@ static void take_diagonals(planner *p, size_t index) {
 }
 
 static void sum_lone_labels(planner *p, size_t index) {
-    rmt_term *term = &p->network.terms[index];
+    rmt_einsum_term *term = &p->network.terms[index];
     size_t kept = 0;
     for (size_t axis = 0; axis < term->rank; axis++) {
         if (p->network.holders[term->labels[axis]] > 1) term->labels[kept++] = term->labels[axis];
@@ -89,18 +89,19 @@ static bool build_network(planner *p, ramet_tensor *const *operands, size_t coun
 }
 
 /* The axes of `term` that it shares with `other`, in the order of `lead`: those that stay, or those that are summed. */
-static size_t put_shared(planner *p, const rmt_term *term, const rmt_term *lead, const rmt_term *other, bool staying) {
+static size_t put_shared(planner *p, const rmt_einsum_term *term, const rmt_einsum_term *lead,
+                         const rmt_einsum_term *other, bool staying) {
     size_t count = 0;
     for (size_t i = 0; i < lead->rank; i++) {
         uint32_t label = lead->labels[i];
-        if (rmt_term_find(other, label) < other->rank && (p->network.holders[label] > 2) == staying)
-            put(p, rmt_term_find(term, label)), count++;
+        if (rmt_einsum_axis_of(other, label) < other->rank && (p->network.holders[label] > 2) == staying)
+            put(p, rmt_einsum_axis_of(term, label)), count++;
     }
     return count;
 }
 
 static double contract_pair(planner *p, size_t a, size_t b) {
-    const rmt_term *left = &p->network.terms[a], *right = &p->network.terms[b];
+    const rmt_einsum_term *left = &p->network.terms[a], *right = &p->network.terms[b];
     begin(p, RMT_PLAN_CONTRACT, p->network.count);
     size_t batch = put_shared(p, left, left, right, true);
     put_shared(p, left, left, right, false);
@@ -132,11 +133,11 @@ static double contract_all(planner *p, const int64_t *order, size_t steps) {
 static void arrange_output(planner *p) {
     const rmt_binding *b = &p->binding;
     size_t index = p->network.count - 1, start = p->words.count;
-    const rmt_term *term = &p->network.terms[index];
+    const rmt_einsum_term *term = &p->network.terms[index];
     bool in_order = true;
     begin(p, RMT_PLAN_PERMUTE, index);
     for (size_t i = 0, place = 0; i < b->output_rank; i++) {
-        size_t axis = rmt_term_find(term, b->output[i]);
+        size_t axis = rmt_einsum_axis_of(term, b->output[i]);
         if (axis < term->rank) put(p, axis), in_order &= axis == place++;
     }
     if (in_order) p->words.count = start;

@@ -10,16 +10,18 @@
 
 static rmt_terms *pool_of(rmt_builder *builder) { return &builder->grammar.pool; }
 
-rmt_builder *rmt_builder_create(const ramet_tokenizer *tokenizer) {
+ramet_status rmt_builder_create(const ramet_tokenizer *tokenizer, rmt_builder **out, ramet_error *err) {
+    *out = NULL;
+    const rmt_trie *trie = NULL;
+    RMT_TRY(rmt_trie_of(rmt_chat_tokenizer(tokenizer), &trie, err));
     rmt_builder *builder = rmt_calloc(1, sizeof *builder);
-    if (!builder) return NULL;
-    ramet_grammar *grammar = &builder->grammar;
-    grammar->tokenizer = tokenizer;
-    rmt_terms_start(&grammar->pool);
-    if (rmt_terms_ok(&grammar->pool) && rmt_trie_of(rmt_chat_tokenizer(tokenizer), &grammar->trie, NULL) == RAMET_OK)
-        return builder;
-    rmt_builder_free(builder);
-    return NULL;
+    if (!builder) return rmt_fail_memory(err);
+    builder->grammar = (ramet_grammar){.tokenizer = tokenizer, .trie = trie};
+    rmt_terms_start(pool_of(builder));
+    ramet_status status = rmt_builder_status(builder, err);
+    if (status == RAMET_OK) *out = builder;
+    else rmt_builder_free(builder);
+    return status;
 }
 
 void ramet_grammar_free(ramet_grammar *grammar) {
@@ -83,21 +85,12 @@ rmt_rule rmt_rule_token(rmt_builder *builder, ramet_token token) {
                 : rmt_terms_fail(&grammar->pool, RAMET_ERR_RANGE, "the vocabulary has no token %d", token);
 }
 
-static rmt_term ending_in(rmt_terms *pool, const char *text) {
-    return rmt_term_then(pool, RMT_ANYTHING, rmt_term_text(pool, text, strlen(text)));
-}
-
 rmt_rule rmt_rule_text_without(rmt_builder *builder, const char *const *strings, size_t count) {
     rmt_terms *pool = pool_of(builder);
     size_t base = pool->stack.count;
-    for (size_t i = 0; i < count; i++) rmt_term_push(pool, ending_in(pool, strings[i]));
+    for (size_t i = 0; i < count; i++)
+        rmt_term_push(pool, rmt_term_then(pool, RMT_ANYTHING, rmt_term_text(pool, strings[i], strlen(strings[i]))));
     return rmt_term_not(pool, rmt_term_then(pool, rmt_term_pop_choice(pool, base), RMT_ANYTHING));
-}
-
-rmt_rule rmt_rule_text_until(rmt_builder *builder, const char *terminator) {
-    rmt_terms *pool = pool_of(builder);
-    rmt_term ended = ending_in(pool, terminator);
-    return rmt_term_both(pool, ended, rmt_term_not(pool, RMT_TERMS(pool, ended, RMT_ANY_CHARACTER, RMT_ANYTHING)));
 }
 
 rmt_rule rmt_rule_regex(rmt_builder *builder, const char *pattern, size_t size) {

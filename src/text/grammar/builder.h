@@ -7,16 +7,13 @@
 
 #include "base/json.h"
 #include "ramet/grammar.h"
-
-#include <stdint.h>
-
-#define RMT_UNBOUNDED UINT32_MAX
+#include "text/grammar/limits.h"
 
 typedef struct rmt_builder rmt_builder;
 typedef uint32_t rmt_rule;
 
-rmt_builder *rmt_builder_create(const ramet_tokenizer *tokenizer); /* NULL without memory. */
-void rmt_builder_free(rmt_builder *builder);                       /* Accepts NULL. */
+ramet_status rmt_builder_create(const ramet_tokenizer *tokenizer, rmt_builder **out, ramet_error *err);
+void rmt_builder_free(rmt_builder *builder); /* Accepts NULL. */
 
 /* Whether all has gone well so far, for a caller that wants to say which of its parts did not. */
 ramet_status rmt_builder_status(const rmt_builder *builder, ramet_error *err);
@@ -50,6 +47,9 @@ rmt_rule rmt_rule_json_object(rmt_builder *builder);
 /* Whether a keyword, such as "title", says nothing about which values a schema allows. */
 bool rmt_schema_is_annotation(const char *keyword);
 
+/* The part of a schema that a "$ref" names. *target is NULL after a failure. */
+ramet_status rmt_schema_follow(json_object *root, const char *reference, json_object **target, ramet_error *err);
+
 /* The bounded whitespace, perhaps none, that may stand between the tokens of JSON. */
 rmt_rule rmt_rule_space(rmt_builder *builder);
 
@@ -59,9 +59,6 @@ rmt_rule rmt_rule_grammar(rmt_builder *builder, const ramet_grammar *grammar);
 /* Any text, perhaps none, that holds none of these strings. With no strings, and a control token next in a sequence,
  * it is free text up to that token. */
 rmt_rule rmt_rule_text_without(rmt_builder *builder, const char *const *strings, size_t count);
-
-/* Any text up to and including the first `terminator`. */
-rmt_rule rmt_rule_text_until(rmt_builder *builder, const char *terminator);
 
 /* The texts that a regular expression matches as a whole. */
 rmt_rule rmt_rule_regex(rmt_builder *builder, const char *pattern, size_t size);

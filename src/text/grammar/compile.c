@@ -56,7 +56,7 @@ ramet_status ramet_grammar_compile(const ramet_tokenizer *tokenizer, ramet_gramm
         return rmt_fail(err, RAMET_ERR_LIMIT, "the grammar's source has %zu bytes; the limit is %d", size,
                         RMT_GRAMMAR_MAX_SOURCE);
     if (size >= 3 && memcmp(source, "\xEF\xBB\xBF", 3) == 0) source += 3, size -= 3;
-    rmt_builder *builder = rmt_builder_create(tokenizer);
-    if (!builder) return rmt_fail_memory(err);
+    rmt_builder *builder = NULL;
+    RMT_TRY(rmt_builder_create(tokenizer, &builder, err));
     return rmt_builder_finish(builder, from_source(builder, kind, source, size), out, err);
 }

@@ -14,27 +14,18 @@ enum {
     MAX_FORCED = 256,       /* Bytes in one run. */
 };
 
-typedef struct {
-    ramet_token token;
-    rmt_term after;
-} step;
-
 struct rmt_matcher {
     const ramet_grammar *grammar;
     bool drops_space;
     rmt_terms *pool;
     rmt_masker *masker;
     size_t budget; /* For the two, in bytes. */
-    rmt_term start;
-    RMT_VECTOR(step) steps;
+    rmt_term place;
+    rmt_tokens taken;
     uint32_t *mask; /* For a caller whose own is shorter than the vocabulary. */
 };
 
 const ramet_tokenizer *rmt_grammar_tokenizer(const ramet_grammar *grammar) { return grammar->tokenizer; }
-
-static rmt_term place(const rmt_matcher *matcher) {
-    return matcher->steps.count ? matcher->steps.items[matcher->steps.count - 1].after : matcher->start;
-}
 
 static rmt_term after_token(rmt_matcher *matcher, rmt_term term, ramet_token token) {
     const rmt_trie *trie = matcher->grammar->trie;
@@ -58,7 +49,7 @@ static ramet_status set_up(rmt_matcher *matcher, ramet_error *err) {
     matcher->mask = rmt_malloc(grammar->trie->words, sizeof *matcher->mask);
     if (!pool || !matcher->masker || !matcher->mask) return rmt_fail_memory(err);
     rmt_terms_clone(pool, &grammar->pool);
-    matcher->start =
+    matcher->place =
         matcher->drops_space ? rmt_term_make(pool, RMT_TERM_OPENING, grammar->root, 0, 0, 0) : grammar->root;
     matcher->budget = 2 * bytes_used(matcher) + CACHE_BYTES;
     return rmt_terms_status(pool, err);
@@ -81,25 +72,27 @@ void rmt_matcher_free(rmt_matcher *matcher) {
     if (matcher->pool) rmt_terms_free(matcher->pool);
     rmt_free(matcher->pool);
     rmt_masker_free(matcher->masker);
-    rmt_free(matcher->steps.items);
+    rmt_free(matcher->taken.items);
     rmt_free(matcher->mask);
     rmt_free(matcher);
 }
 
 static ramet_status take(rmt_matcher *matcher, ramet_token token, ramet_error *err) {
     matcher->pool->work = 0;
-    step next = {token, after_token(matcher, place(matcher), token)};
+    rmt_term after = after_token(matcher, matcher->place, token);
     RMT_TRY(rmt_terms_status(matcher->pool, err));
-    if (!next.after) return rmt_fail(err, RAMET_ERR_ARGUMENT, "the grammar does not allow token %d here", token);
-    return rmt_vector_push(&matcher->steps, next) ? RAMET_OK : rmt_fail_memory(err);
+    if (!after) return rmt_fail(err, RAMET_ERR_ARGUMENT, "the grammar does not allow token %d here", token);
+    if (!rmt_vector_push(&matcher->taken, token)) return rmt_fail_memory(err);
+    matcher->place = after;
+    return RAMET_OK;
 }
 
 /* Drops the caches, and every term that only they needed, by taking the same tokens in a new matcher. */
 static ramet_status start_afresh(rmt_matcher *matcher, ramet_error *err) {
     rmt_matcher *fresh = NULL;
     ramet_status status = rmt_matcher_create(matcher->grammar, !matcher->drops_space, &fresh, err);
-    for (size_t i = 0; status == RAMET_OK && i < matcher->steps.count; i++)
-        status = take(fresh, matcher->steps.items[i].token, err);
+    for (size_t i = 0; status == RAMET_OK && i < matcher->taken.count; i++)
+        status = take(fresh, matcher->taken.items[i], err);
     if (status == RAMET_OK) {
         rmt_matcher old = *matcher;
         *matcher = *fresh;
@@ -124,9 +117,9 @@ ramet_status rmt_matcher_mask(rmt_matcher *matcher, uint32_t *mask, size_t words
     const ramet_grammar *grammar = matcher->grammar;
     uint32_t *whole = words < grammar->trie->words ? matcher->mask : mask;
     memset(whole, 0, rmt_max(words, grammar->trie->words) * sizeof *whole);
-    rmt_masker_add(matcher->masker, place(matcher), whole);
+    rmt_masker_add(matcher->masker, matcher->place, whole);
     for (size_t i = 0; i < grammar->controls.count; i++)
-        if (after_token(matcher, place(matcher), grammar->controls.items[i]))
+        if (after_token(matcher, matcher->place, grammar->controls.items[i]))
             rmt_mask_allow(whole, grammar->controls.items[i]);
     if (whole != mask) memcpy(mask, whole, words * sizeof *mask);
     return rmt_terms_status(matcher->pool, err);
@@ -137,20 +130,14 @@ ramet_status rmt_matcher_accept(rmt_matcher *matcher, ramet_token token, ramet_e
     return take(matcher, token, err);
 }
 
-void rmt_matcher_rewind(rmt_matcher *matcher, size_t count) {
-    matcher->steps.count = rmt_min(matcher->steps.count, count);
-}
-
-size_t rmt_matcher_count(const rmt_matcher *matcher) { return matcher->steps.count; }
-
-bool rmt_matcher_is_complete(const rmt_matcher *matcher) { return rmt_node(matcher->pool, place(matcher))->nullable; }
+bool rmt_matcher_is_complete(const rmt_matcher *matcher) { return rmt_node(matcher->pool, matcher->place)->nullable; }
 
 ramet_status rmt_matcher_try(rmt_matcher *matcher, const ramet_token *tokens, size_t count, size_t *allowed,
                              ramet_error *err) {
     *allowed = 0;
     RMT_TRY(begin_call(matcher, err));
     size_t taken = 0;
-    for (rmt_term term = place(matcher); taken < count && (term = after_token(matcher, term, tokens[taken]));) taken++;
+    for (rmt_term term = matcher->place; taken < count && (term = after_token(matcher, term, tokens[taken]));) taken++;
     RMT_TRY(rmt_terms_status(matcher->pool, err));
     *allowed = taken;
     return RAMET_OK;
@@ -188,7 +175,7 @@ static ramet_status spell(rmt_matcher *matcher, const char *text, size_t size, r
 }
 
 static ramet_status find_forced(rmt_matcher *matcher, size_t capacity, rmt_tokens *ids, ramet_error *err) {
-    for (rmt_term term = place(matcher); ids->count < capacity;) {
+    for (rmt_term term = matcher->place; ids->count < capacity;) {
         char text[MAX_FORCED];
         size_t size = 0;
         ramet_token control = -1;

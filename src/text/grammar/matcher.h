@@ -24,10 +24,6 @@ ramet_status rmt_matcher_mask(rmt_matcher *matcher, uint32_t *mask, size_t words
 /* Takes a token. One that the mask lacks is RAMET_ERR_ARGUMENT. */
 ramet_status rmt_matcher_accept(rmt_matcher *matcher, ramet_token token, ramet_error *err);
 
-/* Goes back to where it was after its first `count` tokens. It cannot fail. */
-void rmt_matcher_rewind(rmt_matcher *matcher, size_t count);
-size_t rmt_matcher_count(const rmt_matcher *matcher);
-
 /* Whether the answer may end here. */
 bool rmt_matcher_is_complete(const rmt_matcher *matcher);
 

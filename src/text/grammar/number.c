@@ -1,6 +1,7 @@
 /* Numerals are compared digit by digit, so a bound is exact whatever its size. */
 #include "text/grammar/number.h"
 
+#include "base/long_integers.h"
 #include "text/grammar/derive.h"
 
 #include <float.h>
@@ -15,7 +16,7 @@
 /* 0.DIGITS times ten to the `point`. Neither the first digit nor the last is 0, so zero has none. */
 typedef struct {
     bool negative;
-    char digits[24];
+    char digits[DBL_MAX_10_EXP + 2]; /* Enough for any integer that is finite as a double. */
     int count, point;
 } decimal;
 
@@ -45,7 +46,16 @@ static decimal from_double(double value) {
     return from_digits(value < 0, digits, (int)strtol(at + 1, NULL, 10) - places);
 }
 
+static decimal from_long_integer(const char *text) {
+    decimal number = {.negative = *text == '-'};
+    number.count = number.point = snprintf(number.digits, sizeof number.digits, "%s", text + number.negative);
+    while (number.digits[number.count - 1] == '0') number.count--;
+    return number;
+}
+
+/* Of a number that is finite. */
 static decimal from_json(json_object *number) {
+    if (rmt_json_long_integer(number)) return from_long_integer(rmt_json_long_integer(number));
     if (json_object_is_type(number, json_type_double)) return from_double(json_object_get_double(number));
     int64_t value = json_object_get_int64(number);
     return value < 0 ? from_integer(value) : from_digits(false, json_object_get_uint64(number), 0);
@@ -133,12 +143,6 @@ static rmt_term scientific_above(rmt_terms *pool, decimal bound, bool or_equal) 
     return rmt_term_either(pool, by_digits, rmt_term_either(pool, by_exponent, plain));
 }
 
-/* json-c reads an integer that 64 bits cannot hold as the nearest one that they can, which must not widen a range. */
-static bool is_out_of_range(json_object *limit, bool upper) {
-    if (json_object_is_type(limit, json_type_double)) return !isfinite(json_object_get_double(limit));
-    return upper ? json_object_get_int64(limit) == INT64_MIN : json_object_get_uint64(limit) == UINT64_MAX;
-}
-
 /* What a bound implies of the length of a whole numeral. A search for a multiple needs it to give up in good time. */
 static rmt_term length_within(rmt_terms *pool, decimal bound, bool upper) {
     if (bound.negative == upper) return RMT_ANYTHING;
@@ -148,8 +152,8 @@ static rmt_term length_within(rmt_terms *pool, decimal bound, bool upper) {
 }
 
 rmt_term rmt_term_bound(rmt_terms *pool, rmt_numeral_form form, json_object *limit, bool upper, bool exclusive) {
-    if (is_out_of_range(limit, upper))
-        return rmt_terms_fail(pool, RAMET_ERR_LIMIT, "a number of the schema is past the range of 64 bits");
+    if (!isfinite(json_object_get_double(limit)))
+        return rmt_terms_fail(pool, RAMET_ERR_LIMIT, "a number of the schema is past the range of a double");
     decimal bound = from_json(limit);
     if (exclusive && form != RMT_NUMERAL_WHOLE) {
         /* 0.99999999999999999999 is below 1, but not once it has been read as a double. */
@@ -180,7 +184,7 @@ static uint32_t pack(division d) { return d.remainder << 8 | d.places << 1 | d.i
 static division unpack(uint32_t bits) { return (division){bits >> 8, bits >> 1 & MAX_PLACES, bits & 1}; }
 
 rmt_term rmt_term_multiple(rmt_terms *pool, json_object *divisor) {
-    decimal number = is_out_of_range(divisor, false) ? (decimal){0} : from_json(divisor);
+    decimal number = isfinite(json_object_get_double(divisor)) ? from_json(divisor) : (decimal){0};
     if (number.negative || !number.count)
         return rmt_terms_fail(pool, RAMET_ERR_FORMAT, "\"multipleOf\" must be above 0, and finite");
     uint32_t whole = 0, places = number.count > number.point ? (uint32_t)(number.count - number.point) : 0;

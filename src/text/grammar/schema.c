@@ -1,6 +1,8 @@
 /* From a conjunction of schemas to a term: recursion, then the choices, then the types. */
 #include "text/grammar/schema.h"
 
+#include "base/long_integers.h"
+
 #include <string.h>
 
 enum {
@@ -40,7 +42,7 @@ static unsigned type_of(json_object *value) {
     case json_type_null: return NULL_VALUE;
     case json_type_boolean: return json_object_get_boolean(value) ? TRUE_VALUE : FALSE_VALUE;
     case json_type_int: return INTEGER;
-    case json_type_double: return INTEGER | FRACTION;
+    case json_type_double: return rmt_json_long_integer(value) ? INTEGER : INTEGER | FRACTION;
     case json_type_string: return STRING;
     case json_type_array: return ARRAY;
     default: return OBJECT;

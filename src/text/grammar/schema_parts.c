@@ -149,20 +149,24 @@ static void undo_percent_escapes(char *text) {
     *out = '\0';
 }
 
-static json_object *follow(rmt_schema_compiler *c, const char *reference) {
-    if (reference[0] != '#' || (reference[1] && reference[1] != '/')) {
-        (void)rmt_terms_fail(c->pool, RAMET_ERR_UNSUPPORTED, "\"$ref\" is \"%.200s\", not a #/ pointer into the schema",
-                             reference);
-        return NULL;
-    }
-    if (!rmt_terms_spend(c->pool, strlen(reference) / 8)) return NULL;
-    json_object *target = NULL;
+ramet_status rmt_schema_follow(json_object *root, const char *reference, json_object **target, ramet_error *err) {
+    *target = NULL;
+    if (reference[0] != '#' || (reference[1] && reference[1] != '/'))
+        return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "\"$ref\" is \"%.200s\", not a #/ pointer into the schema",
+                        reference);
     char *pointer = rmt_format("%s", reference + 1);
-    if (pointer) undo_percent_escapes(pointer);
-    if (!pointer) rmt_terms_out_of_memory(c->pool);
-    else if (json_pointer_get(c->root, pointer, &target) != 0)
-        (void)rmt_terms_fail(c->pool, RAMET_ERR_FORMAT, "\"$ref\" is \"%.200s\", which the schema lacks", reference);
+    if (!pointer) return rmt_fail_memory(err);
+    undo_percent_escapes(pointer);
+    bool found = json_pointer_get(root, pointer, target) == 0;
     rmt_free(pointer);
+    return found ? RAMET_OK
+                 : rmt_fail(err, RAMET_ERR_FORMAT, "\"$ref\" is \"%.200s\", which the schema lacks", reference);
+}
+
+static json_object *follow(rmt_schema_compiler *c, const char *reference) {
+    json_object *target = NULL;
+    if (rmt_terms_spend(c->pool, strlen(reference) / 8))
+        c->pool->status = rmt_schema_follow(c->root, reference, &target, &c->pool->error);
     return target;
 }
 

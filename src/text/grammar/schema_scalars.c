@@ -58,10 +58,10 @@ static rmt_term bounds_on_side(rmt_terms *pool, const rmt_schema_part *part, rmt
     return term;
 }
 
-/* The bounds see to it that a constant which 64 bits may not hold is refused. */
+/* Any other constant is held between two bounds. */
 static bool is_small_integer(const rmt_schema_part *part) {
-    if (!part->constant || !json_object_is_type(part->json, json_type_int)) return false;
-    return json_object_get_int64(part->json) > INT64_MIN && json_object_get_int64(part->json) < INT64_MAX;
+    return part->constant && json_object_is_type(part->json, json_type_int) &&
+           json_object_get_uint64(part->json) <= INT64_MAX;
 }
 
 static rmt_term numerals(rmt_schema_compiler *c, const rmt_conjunction *all, bool whole) {

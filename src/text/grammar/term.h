@@ -11,19 +11,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-
-#include <stdint.h>
-
-enum {
-    RMT_GRAMMAR_MAX_SOURCE = 1 << 20,  /* Bytes. */
-    RMT_GRAMMAR_MAX_NESTING = 128,     /* Of groups in a source, or of schemas. */
-    RMT_GRAMMAR_MAX_REPEAT = 1 << 30,  /* A count of repetitions, characters or items. */
-    RMT_GRAMMAR_MAX_TERMS = 1 << 20,   /* In a pool. */
-    RMT_GRAMMAR_MAX_WORK = 1 << 22,    /* Steps to compile a grammar, or for one call of a matcher. */
-    RMT_GRAMMAR_MAX_RECURSION = 1 << 9 /* Of the functions that walk over a term. */
-};
-
-#define RMT_UNBOUNDED UINT32_MAX
+#include "text/grammar/limits.h"
 
 /* The control token with id n is the character RMT_FIRST_CONTROL + n, which no complement includes. */
 enum { RMT_FIRST_SURROGATE = 0xD800, RMT_LAST_SURROGATE = 0xDFFF, RMT_LAST_CHARACTER = 0x10FFFF, RMT_FIRST_CONTROL };
@@ -55,7 +43,7 @@ typedef enum {
 enum { RMT_HAS_CALL = 1, RMT_HAS_PENDING = 2, RMT_HAS_CONTROL = 4, RMT_HAS_ASSERT = 8 };
 
 /* A live term matches some text. */
-typedef enum { RMT_UNDECIDED, RMT_LIVE, RMT_DEAD, RMT_SEARCHED } rmt_liveness;
+enum { RMT_UNDECIDED, RMT_LIVE, RMT_DEAD, RMT_SEARCHED };
 
 typedef struct {
     union {

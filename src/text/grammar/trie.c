@@ -47,17 +47,22 @@ static int compare_spellings(const void *left, const void *right) {
     return order ? order : (a->size > b->size) - (a->size < b->size);
 }
 
-static bool read_tokens(rmt_trie *trie, const rmt_tokenizer *tokenizer) {
+static ramet_status read_token(rmt_trie *trie, rmt_decoder *decoder, size_t id, ramet_error *err) {
+    RMT_TRY(rmt_decoder_token_bytes(decoder, (ramet_token)id, &trie->bytes, err));
+    trie->offsets[id + 1] = trie->bytes.count;
+    trie->longest = rmt_max(trie->longest, trie->bytes.count - trie->offsets[id]);
+    if (trie->bytes.count <= RMT_TRIE_MAX_BYTES) return RAMET_OK;
+    return rmt_fail(err, RAMET_ERR_LIMIT, "the vocabulary's text is past a grammar's limit of %d bytes",
+                    RMT_TRIE_MAX_BYTES);
+}
+
+static ramet_status read_tokens(rmt_trie *trie, const rmt_tokenizer *tokenizer, ramet_error *err) {
     rmt_decoder *decoder = rmt_decoder_create(tokenizer, true, true);
     trie->offsets = rmt_calloc(trie->token_count + 1, sizeof *trie->offsets);
-    bool ok = decoder && trie->offsets && rmt_bytes_append(&trie->bytes, "", 0);
-    for (size_t id = 0; ok && id < trie->token_count; id++) {
-        ok = rmt_decoder_token_bytes(decoder, (ramet_token)id, &trie->bytes);
-        trie->offsets[id + 1] = trie->bytes.count;
-        trie->longest = rmt_max(trie->longest, trie->bytes.count - trie->offsets[id]);
-    }
+    ramet_status status = decoder && trie->offsets ? RAMET_OK : rmt_fail_memory(err);
+    for (size_t id = 0; status == RAMET_OK && id < trie->token_count; id++) status = read_token(trie, decoder, id, err);
     rmt_decoder_free(decoder);
-    return ok;
+    return status;
 }
 
 /* Lists the tokens that have bytes, in the trie's order, and fills the plain masks. Gives their number. */
@@ -105,21 +110,26 @@ static void free_trie(void *index) {
     rmt_free(trie);
 }
 
+static ramet_status arrange_tokens(rmt_trie *trie, ramet_error *err) {
+    trie->plain_masks = rmt_calloc((RMT_MAX_PLAIN + 1) * trie->words, sizeof *trie->plain_masks);
+    spelling *list = rmt_malloc(trie->token_count, sizeof *list);
+    size_t *path = rmt_malloc(trie->longest, sizeof *path);
+    bool ok = trie->plain_masks && list && path && add_nodes(trie, list, sort_tokens(trie, list), path);
+    rmt_free(list);
+    rmt_free(path);
+    return ok ? RAMET_OK : rmt_fail_memory(err);
+}
+
 static ramet_status build_trie(const rmt_tokenizer *tokenizer, void **index, ramet_error *err) {
     rmt_trie *trie = rmt_calloc(1, sizeof *trie);
     if (!trie) return rmt_fail_memory(err);
     trie->token_count = rmt_tokenizer_size(tokenizer);
     trie->words = rmt_div_up(trie->token_count, 32);
-    trie->plain_masks = rmt_calloc((RMT_MAX_PLAIN + 1) * trie->words, sizeof *trie->plain_masks);
-    bool ok = trie->plain_masks && read_tokens(trie, tokenizer);
-    spelling *list = rmt_malloc(trie->token_count, sizeof *list);
-    size_t *path = rmt_malloc(trie->longest, sizeof *path);
-    ok = ok && list && path && add_nodes(trie, list, sort_tokens(trie, list), path);
-    rmt_free(list);
-    rmt_free(path);
-    if (ok) *index = trie;
+    ramet_status status = read_tokens(trie, tokenizer, err);
+    if (status == RAMET_OK) status = arrange_tokens(trie, err);
+    if (status == RAMET_OK) *index = trie;
     else free_trie(trie);
-    return ok ? RAMET_OK : rmt_fail_memory(err);
+    return status;
 }
 
 ramet_status rmt_trie_of(const rmt_tokenizer *tokenizer, const rmt_trie **out, ramet_error *err) {

@@ -8,7 +8,10 @@
 #include "text/grammar/characters.h"
 #include "text/tokenizer.h"
 
-enum { RMT_MAX_PLAIN = 32 }; /* Characters in a plain token, counting one that it leaves unfinished. */
+enum {
+    RMT_MAX_PLAIN = 32,            /* Characters in a plain token, counting one that it leaves unfinished. */
+    RMT_TRIE_MAX_BYTES = 16 << 20, /* Of all tokens together, which keeps a node's depth within its bits. */
+};
 
 extern const rmt_range rmt_plain_characters[6];
 

@@ -58,7 +58,6 @@ jinja_value *rmt_jinja_lookup(jinja_context *context, jinja_list dict, jinja_val
 }
 
 void rmt_jinja_store(jinja_context *context, jinja_list *dict, jinja_value key, jinja_value value) {
-
     jinja_value *place = rmt_jinja_lookup(context, *dict, key);
     if (place) *place = value;
     else rmt_jinja_extend(context, dict, (jinja_list){(jinja_value[]){key, value}, 2, NULL});

@@ -44,7 +44,7 @@ static jinja_value evaluate_choice(jinja_context *context, const jinja_node *nod
 
 static jinja_value evaluate_capture(jinja_context *context, const jinja_node *node) {
     jinja_string outer = rmt_jinja_begin_capture(context);
-    rmt_jinja_execute_scoped(context, node->body);
+    rmt_jinja_execute_scoped(context, context->machine->scope, node->body);
     return rmt_jinja_end_capture(context, outer);
 }
 

@@ -65,8 +65,8 @@ jinja_flow rmt_jinja_execute(jinja_context *context, const jinja_node *statement
     return flow;
 }
 
-jinja_flow rmt_jinja_execute_scoped(jinja_context *context, const jinja_node *statements) {
-    rmt_jinja_open_scope(context, context->machine->scope);
+jinja_flow rmt_jinja_execute_scoped(jinja_context *context, jinja_scope *parent, const jinja_node *statements) {
+    rmt_jinja_open_scope(context, parent);
     jinja_flow flow = rmt_jinja_execute(context, statements);
     rmt_jinja_close_scope(context);
     return flow;

@@ -79,12 +79,13 @@ JINJA_BUILTIN(strftime_now) {
     char *date = rmt_jinja_allocate(context, MAX_DATE, 1);
     struct tm now;
     if (!localtime_r(&(time_t){time(NULL)}, &now)) jinja_fail(context, "the local time is unknown");
+        /* No format makes strftime read an argument that is not there. */
 #pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wformat-nonliteral" /* No format makes strftime read an argument that is not there.   \
-                                                      */
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
     size_t size = strftime(date, MAX_DATE, rmt_jinja_terminated(context, format), &now);
 #pragma GCC diagnostic pop
-    if (!size && format.size) rmt_jinja_raise(context, RAMET_ERR_LIMIT, "a date takes %d bytes or more", MAX_DATE);
+    if (!size && format.size)
+        rmt_jinja_raise(context, RAMET_ERR_LIMIT, "a date takes more than %d bytes", MAX_DATE - 1);
     if (!rmt_utf8_is_valid(date, size)) jinja_fail(context, "the date is not valid UTF-8");
     return jinja_text(jinja_borrow(date, size, rmt_jinja_origin(format)));
 }

@@ -1,15 +1,27 @@
 /* JSON into values, and values into JSON as Python's json.dumps writes it. */
 #include "text/jinja/builtins.h"
 
+#include "base/long_integers.h"
+
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+
+static jinja_value from_number(jinja_context *context, json_object *number) {
+    const char *digits = rmt_json_long_integer(number);
+    if (json_object_is_type(number, json_type_double) && !digits) return jinja_real(json_object_get_double(number));
+    if (!digits && json_object_get_uint64(number) <= INT64_MAX) return jinja_integer(json_object_get_int64(number));
+    return (jinja_value){.kind = JINJA_LONG_INTEGER,
+                         .string = digits ? jinja_literal(digits)
+                                          : rmt_jinja_printf(context, "%" PRIu64, json_object_get_uint64(number))};
+}
 
 jinja_value rmt_jinja_from_json(jinja_context *context, json_object *json, uint32_t origin) {
     jinja_list list = {0};
     switch (json_object_get_type(json)) {
     case json_type_boolean: return jinja_boolean(json_object_get_boolean(json));
-    case json_type_int: return jinja_integer(json_object_get_int64(json));
-    case json_type_double: return jinja_real(json_object_get_double(json));
+    case json_type_int:
+    case json_type_double: return from_number(context, json);
     case json_type_string:
         return jinja_text(jinja_borrow(json_object_get_string(json), (size_t)json_object_get_string_len(json), origin));
     case json_type_array:
@@ -55,6 +67,7 @@ static jinja_string scalar_text(jinja_context *context, jinja_value value) {
         if (isfinite(value.real)) return rmt_jinja_real_repr(context, value.real);
         return jinja_literal(isnan(value.real) ? "NaN" : value.real < 0 ? "-Infinity" : "Infinity");
     case JINJA_INTEGER:
+    case JINJA_LONG_INTEGER:
     case JINJA_STRING: return rmt_jinja_str(context, value);
     default: rmt_jinja_fail_type(context, value, "something that JSON can hold");
     }

@@ -60,7 +60,7 @@ static jinja_flow run(jinja_context *context, const jinja_node *statement, jinja
         completed |= flow == JINJA_FLOW_NEXT;
         rmt_jinja_close_scope(context);
     }
-    return completed ? JINJA_FLOW_NEXT : rmt_jinja_execute_scoped(context, statement->list);
+    return completed ? JINJA_FLOW_NEXT : rmt_jinja_execute_scoped(context, scope, statement->list);
 }
 
 jinja_flow rmt_jinja_execute_for(jinja_context *context, const jinja_node *statement) {

@@ -36,7 +36,7 @@ jinja_value rmt_jinja_evaluate(jinja_context *context, const jinja_node *express
 
 typedef enum { JINJA_FLOW_NEXT, JINJA_FLOW_BREAK, JINJA_FLOW_CONTINUE } jinja_flow;
 jinja_flow rmt_jinja_execute(jinja_context *context, const jinja_node *statements);
-jinja_flow rmt_jinja_execute_scoped(jinja_context *context, const jinja_node *statements);
+jinja_flow rmt_jinja_execute_scoped(jinja_context *context, jinja_scope *parent, const jinja_node *statements);
 
 /* What is printed between these two becomes a value. The second takes what the first gave. */
 jinja_string rmt_jinja_begin_capture(jinja_context *context);

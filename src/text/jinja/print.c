@@ -78,6 +78,7 @@ void rmt_jinja_repr(jinja_context *context, jinja_string *out, jinja_value value
     case JINJA_NONE:
     case JINJA_BOOLEAN:
     case JINJA_INTEGER:
+    case JINJA_LONG_INTEGER:
     case JINJA_REAL: rmt_jinja_append(context, out, rmt_jinja_str(context, value)); break;
     default:
         rmt_jinja_append(
@@ -96,6 +97,7 @@ jinja_string rmt_jinja_str(jinja_context *context, jinja_value value) {
     case JINJA_BOOLEAN: return jinja_literal(value.integer ? "True" : "False");
     case JINJA_INTEGER: return rmt_jinja_printf(context, "%" PRId64, value.integer);
     case JINJA_REAL: return rmt_jinja_real_repr(context, value.real);
+    case JINJA_LONG_INTEGER:
     case JINJA_STRING: return value.string;
     default: rmt_jinja_repr(context, &text, value); return text;
     }

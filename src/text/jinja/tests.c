@@ -7,9 +7,9 @@ JINJA_BUILTIN(is_none) { return jinja_boolean(self.kind == JINJA_NONE); }
 JINJA_BUILTIN(is_boolean) { return jinja_boolean(self.kind == JINJA_BOOLEAN); }
 JINJA_BUILTIN(is_true) { return jinja_boolean(self.kind == JINJA_BOOLEAN && self.integer); }
 JINJA_BUILTIN(is_false) { return jinja_boolean(self.kind == JINJA_BOOLEAN && !self.integer); }
-JINJA_BUILTIN(is_integer) { return jinja_boolean(self.kind == JINJA_INTEGER); }
+JINJA_BUILTIN(is_integer) { return jinja_boolean(self.kind == JINJA_INTEGER || self.kind == JINJA_LONG_INTEGER); }
 JINJA_BUILTIN(is_float) { return jinja_boolean(self.kind == JINJA_REAL); }
-JINJA_BUILTIN(is_number) { return jinja_boolean(jinja_is_number(self)); }
+JINJA_BUILTIN(is_number) { return jinja_boolean(jinja_is_number(self) || self.kind == JINJA_LONG_INTEGER); }
 JINJA_BUILTIN(is_string) { return jinja_boolean(self.kind == JINJA_STRING); }
 JINJA_BUILTIN(is_mapping) { return jinja_boolean(self.kind == JINJA_DICT); }
 JINJA_BUILTIN(is_escaped) { return jinja_boolean(self.markup); }

@@ -5,12 +5,24 @@
 
 const char *rmt_jinja_type_name(jinja_value value) {
     static const char *const names[] = {
-        [JINJA_ABSENT] = "nothing",    [JINJA_UNDEFINED] = "undefined",   [JINJA_NONE] = "none",
-        [JINJA_BOOLEAN] = "a boolean", [JINJA_INTEGER] = "an integer",    [JINJA_REAL] = "a float",
-        [JINJA_STRING] = "a string",   [JINJA_LIST] = "a list",           [JINJA_TUPLE] = "a tuple",
-        [JINJA_VIEW] = "a dict view",  [JINJA_ITERATOR] = "an iterator",  [JINJA_RANGE] = "a range",
-        [JINJA_DICT] = "a dict",       [JINJA_NAMESPACE] = "a namespace", [JINJA_LOOP] = "a loop",
-        [JINJA_MACRO] = "a macro",     [JINJA_FUNCTION] = "a function",
+        [JINJA_ABSENT] = "nothing",
+        [JINJA_UNDEFINED] = "undefined",
+        [JINJA_NONE] = "none",
+        [JINJA_BOOLEAN] = "a boolean",
+        [JINJA_INTEGER] = "an integer",
+        [JINJA_REAL] = "a float",
+        [JINJA_STRING] = "a string",
+        [JINJA_LIST] = "a list",
+        [JINJA_TUPLE] = "a tuple",
+        [JINJA_VIEW] = "a dict view",
+        [JINJA_ITERATOR] = "an iterator",
+        [JINJA_RANGE] = "a range",
+        [JINJA_DICT] = "a dict",
+        [JINJA_NAMESPACE] = "a namespace",
+        [JINJA_LOOP] = "a loop",
+        [JINJA_MACRO] = "a macro",
+        [JINJA_FUNCTION] = "a function",
+        [JINJA_LONG_INTEGER] = "an integer past 64 bits",
     };
     return names[value.kind];
 }
@@ -92,6 +104,7 @@ bool rmt_jinja_equal(jinja_context *context, jinja_value a, jinja_value b) {
     if (jinja_is_number(a) && jinja_is_number(b)) return order_numbers(context, a, b) == 0;
     if (a.kind != b.kind) return false;
     switch (a.kind) {
+    case JINJA_LONG_INTEGER:
     case JINJA_STRING:
         if (a.string.size == b.string.size) jinja_spend(context, a.string.size / 64);
         return jinja_same_text(a.string, b.string);

@@ -23,6 +23,7 @@ typedef enum {
     JINJA_BOOLEAN,
     JINJA_INTEGER,
     JINJA_REAL,
+    JINJA_LONG_INTEGER, /* From JSON, and past 64 bits. It prints as it came, and takes part in no arithmetic. */
     JINJA_STRING,
     JINJA_LIST,
     JINJA_TUPLE,
@@ -42,7 +43,7 @@ struct jinja_value {
     union {
         int64_t integer; /* Also a boolean. */
         double real;
-        jinja_string string; /* Also the name of what is undefined. */
+        jinja_string string; /* Also a long integer's digits, and the name of what is undefined. */
         jinja_list list;     /* A list, tuple, view or dict. */
         jinja_list *shared;  /* An iterator's remaining items, or a namespace's dict. */
         struct jinja_loop *loop;

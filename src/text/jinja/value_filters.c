@@ -80,12 +80,14 @@ JINJA_BUILTIN(to_real) {
     rmt_jinja_require_defined(context, self);
     double real = 0;
     if (jinja_is_number(self)) return jinja_real(rmt_jinja_as_real(context, self));
-    if (self.kind == JINJA_STRING && rmt_jinja_parse_real(context, self.string, &real)) return jinja_real(real);
+    bool has_text = self.kind == JINJA_STRING || self.kind == JINJA_LONG_INTEGER;
+    if (has_text && rmt_jinja_parse_real(context, self.string, &real)) return jinja_real(real);
     return jinja_or(given[0], jinja_real(0));
 }
 
 JINJA_BUILTIN(to_integer) {
     if (jinja_is_whole(self)) return jinja_integer(self.integer);
+    if (self.kind == JINJA_LONG_INTEGER) return self;
     int64_t integer = 0, base = rmt_jinja_as_integer(context, jinja_or(given[1], jinja_integer(10)));
     if (self.kind == JINJA_STRING && base >= 2 && base <= 36 &&
         rmt_jinja_parse_integer(context, self.string, (int)base, &integer))

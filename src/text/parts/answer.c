@@ -27,7 +27,7 @@ ramet_status rmt_answer_open(rmt_answer *answer, const rmt_question *question, r
     RMT_TRY(rmt_syntax_find(&answer->syntax, question->tokenizer, question->messages, options, question->prompt,
                             question->prompt_size, err));
     uint64_t seed = answer->syntax.tools.count ? seed_for_ids(question) : 0;
-    answer->scanner = rmt_scan_start(&answer->syntax, &answer->parts, seed);
+    answer->scanner = rmt_answer_scan_start(&answer->syntax, &answer->parts, seed);
     answer->decoder =
         rmt_decoder_create(rmt_chat_tokenizer(question->tokenizer), true, rmt_question_continues(question));
     bool stored =
@@ -43,23 +43,25 @@ void rmt_answer_free(rmt_answer *answer) {
     rmt_free(answer->pieces.items);
 }
 
-static bool scan(rmt_answer *answer, bool last) {
-    rmt_scan(&answer->scanner, answer->written.items, answer->written.count, last);
-    return !answer->parts.failed;
+static ramet_status scan(rmt_answer *answer, bool last, ramet_error *err) {
+    rmt_answer_scan(&answer->scanner, answer->written.items, answer->written.count, last);
+    return answer->parts.failed ? rmt_fail_memory(err) : RAMET_OK;
 }
 
-bool rmt_answer_push(rmt_answer *answer, ramet_token token) {
+ramet_status rmt_answer_push(rmt_answer *answer, ramet_token token, ramet_error *err) {
     char control = rmt_syntax_control(&answer->syntax, token);
-    bool stored = control ? rmt_bytes_append(&answer->written, &control, 1)
-                          : rmt_decoder_push(answer->decoder, token, &answer->written);
+    if (!control) RMT_TRY(rmt_decoder_push(answer->decoder, token, &answer->written, err));
+    else if (!rmt_bytes_append(&answer->written, &control, 1)) return rmt_fail_memory(err);
     bool was_reasoning = answer->scanner.state == RMT_IN_REASONING;
-    stored = stored && scan(answer, false);
+    RMT_TRY(scan(answer, false, err));
     answer->reasoning_tokens += was_reasoning || answer->scanner.state == RMT_IN_REASONING;
-    return stored;
+    return RAMET_OK;
 }
 
-bool rmt_answer_end(rmt_answer *answer) {
-    return answer->parts.ended || (rmt_decoder_finish(answer->decoder, &answer->written) && scan(answer, true));
+ramet_status rmt_answer_end(rmt_answer *answer, ramet_error *err) {
+    if (answer->parts.ended) return RAMET_OK;
+    RMT_TRY(rmt_decoder_finish(answer->decoder, &answer->written, err));
+    return scan(answer, true, err);
 }
 
 bool rmt_answer_tell(rmt_answer *answer, ramet_token_event *event) {

@@ -10,7 +10,7 @@ typedef struct {
     rmt_syntax syntax;
     rmt_decoder *decoder;
     rmt_bytes written; /* As the model wrote it. */
-    rmt_scanner scanner;
+    rmt_answer_scanner scanner;
     rmt_parts parts;
     size_t reasoning_tokens; /* With its markers. */
     RMT_VECTOR(ramet_part) pieces;
@@ -37,9 +37,9 @@ ramet_status rmt_answer_open(rmt_answer *answer, const rmt_question *question, r
 void rmt_answer_free(rmt_answer *answer);
 
 /* Takes a token, after which `parts.ended` tells whether a stop string or a call has ended the answer. Ending it
- * releases what was held back. Both give false without memory. */
-bool rmt_answer_push(rmt_answer *answer, ramet_token token);
-bool rmt_answer_end(rmt_answer *answer);
+ * releases what was held back. */
+ramet_status rmt_answer_push(rmt_answer *answer, ramet_token token, ramet_error *err);
+ramet_status rmt_answer_end(rmt_answer *answer, ramet_error *err);
 
 /* Sets an event's text and parts to what is new since the last event. False without memory. */
 bool rmt_answer_tell(rmt_answer *answer, ramet_token_event *event);

@@ -104,7 +104,7 @@ static rmt_match read_key(rmt_arguments *arguments, rmt_cursor *cursor) {
     if (after.at == after.end) return RMT_MORE;
     cursor->at = after.at + (*after.at == '\n');
 
-    arguments->parameter = rmt_tool_parameter(arguments->head.tool, key);
+    arguments->parts->failed |= !rmt_tool_parameter(arguments->head.tool, key, &arguments->parameter);
     arguments->in_value = true;
     put(arguments, arguments->keys++ ? ", \"" : "{\"");
     put_escaped(arguments, key, size);

@@ -3,6 +3,7 @@
 #define RMT_TEXT_PARTS_ARGUMENTS_H
 
 #include "text/parts/match.h"
+#include "text/parts/parameters.h"
 #include "text/parts/parts.h"
 
 /* Zeroed but for the first three, it is at their start. */

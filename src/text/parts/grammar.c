@@ -23,7 +23,7 @@ static rmt_rule literal(const composer *c, const char *text) {
     while (text[size] && !rmt_is_slot(text[size]) && !rmt_is_control(text[size])) size++;
     rmt_rule plain = rmt_rule_text(c->builder, text, size);
     if (!rmt_is_control(text[size])) return plain;
-    ramet_token token = c->syntax->controls[(unsigned char)text[size] - RMT_FIRST_CONTROL];
+    ramet_token token = c->syntax->controls[(unsigned char)text[size] - RMT_FIRST_CONTROL_BYTE];
     return RMT_SEQUENCE(c->builder, plain, rmt_rule_token(c->builder, token), literal(c, text + size + 1));
 }
 
@@ -131,8 +131,8 @@ static rmt_rule turn(const composer *c, const ramet_grammar *text_grammar) {
 /* A builder does not outlive a failure, so a schema that is only advice is tried on one of its own. */
 static ramet_status try_schema(const rmt_syntax *syntax, const ramet_tokenizer *tokenizer, const rmt_tool *tool,
                                size_t *work, bool *usable, ramet_error *err) {
-    rmt_builder *builder = rmt_builder_create(tokenizer);
-    if (!builder) return rmt_fail_memory(err);
+    rmt_builder *builder = NULL;
+    RMT_TRY(rmt_builder_create(tokenizer, &builder, err));
     rmt_rule rule = 0;
     ramet_status read = rmt_rule_arguments(builder, &syntax->calls, tool, &rule, NULL);
     ramet_status tried = rmt_builder_try(builder, rule, work);
@@ -143,8 +143,8 @@ static ramet_status try_schema(const rmt_syntax *syntax, const ramet_tokenizer *
 static ramet_status compose(const rmt_syntax *syntax, const ramet_tokenizer *tokenizer,
                             const ramet_grammar *text_grammar, size_t advice_budget, ramet_grammar **out,
                             ramet_error *err) {
-    composer c = {rmt_builder_create(tokenizer), syntax, rmt_calloc(syntax->tools.count, sizeof *c.arguments)};
-    ramet_status status = c.builder && c.arguments ? RAMET_OK : rmt_fail_memory(err);
+    composer c = {.syntax = syntax, .arguments = rmt_calloc(syntax->tools.count, sizeof *c.arguments)};
+    ramet_status status = c.arguments ? rmt_builder_create(tokenizer, &c.builder, err) : rmt_fail_memory(err);
     rmt_rule any_arguments = status == RAMET_OK ? rmt_rule_any_arguments(c.builder, &syntax->calls) : 0;
     for (size_t i = 0, work = 0; status == RAMET_OK && i < syntax->tools.count; i++) {
         const rmt_tool *tool = &syntax->tools.items[i];

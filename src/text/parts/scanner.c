@@ -5,14 +5,14 @@
 
 static const char any_space[] = " \t\r\n", line_breaks[] = "\r\n";
 
-static void enter(rmt_scanner *scanner, rmt_scanner_state state, const char *padding) {
+static void enter(rmt_answer_scanner *scanner, rmt_scanner_state state, const char *padding) {
     scanner->state = state;
     scanner->fresh = true;
     scanner->padding = padding;
 }
 
-rmt_scanner rmt_scan_start(const rmt_syntax *syntax, rmt_parts *parts, uint64_t id_seed) {
-    rmt_scanner scanner = {.syntax = syntax, .parts = parts, .id_seed = id_seed};
+rmt_answer_scanner rmt_answer_scan_start(const rmt_syntax *syntax, rmt_parts *parts, uint64_t id_seed) {
+    rmt_answer_scanner scanner = {.syntax = syntax, .parts = parts, .id_seed = id_seed};
     if (syntax->starts_in_reasoning) enter(&scanner, RMT_IN_REASONING, any_space);
     else enter(&scanner, RMT_IN_TEXT, "");
     return scanner;
@@ -20,7 +20,7 @@ rmt_scanner rmt_scan_start(const rmt_syntax *syntax, rmt_parts *parts, uint64_t 
 
 /* ---- Calls ---- */
 
-static rmt_match read_arguments(rmt_scanner *scanner, rmt_cursor *cursor) {
+static rmt_match read_arguments(rmt_answer_scanner *scanner, rmt_cursor *cursor) {
     rmt_match match = rmt_arguments_read(&scanner->arguments, cursor);
     if (match == RMT_MORE) return RMT_MORE;
     if (match == RMT_YES) rmt_parts_end_call(scanner->parts);
@@ -31,7 +31,7 @@ static rmt_match read_arguments(rmt_scanner *scanner, rmt_cursor *cursor) {
 }
 
 /* Arguments that were held may also be null, or a string of JSON. The head borrows from *decoded. */
-static bool unwrap_held(rmt_scanner *scanner, rmt_call_head *head, json_object **decoded) {
+static bool unwrap_held(rmt_answer_scanner *scanner, rmt_call_head *head, json_object **decoded) {
     if (head->held_size == 4 && !memcmp(head->held, "null", 4)) head->held = "{}", head->held_size = 2;
     if (*head->held == '"') {
         scanner->parts->failed |= rmt_json_parse(head->held, head->held_size, decoded, NULL) == RAMET_ERR_MEMORY;
@@ -42,7 +42,7 @@ static bool unwrap_held(rmt_scanner *scanner, rmt_call_head *head, json_object *
     return *head->held == '{';
 }
 
-static rmt_match begin_call(rmt_scanner *scanner, rmt_call_head head) {
+static rmt_match begin_call(rmt_answer_scanner *scanner, rmt_call_head head) {
     json_object *decoded = NULL;
     bool is_call = !head.held || unwrap_held(scanner, &head, &decoded);
     if (is_call) {
@@ -60,7 +60,7 @@ static rmt_match begin_call(rmt_scanner *scanner, rmt_call_head head) {
     return is_call ? RMT_YES : RMT_NO;
 }
 
-static rmt_match match_call(rmt_scanner *scanner, rmt_cursor *cursor) {
+static rmt_match match_call(rmt_answer_scanner *scanner, rmt_cursor *cursor) {
     const rmt_syntax *syntax = scanner->syntax;
     bool in_text = scanner->state == RMT_IN_TEXT, leads = in_text && scanner->fresh;
     if (!syntax->tools.count || (in_text && syntax->text_is_bound && !leads)) return RMT_NO;
@@ -79,7 +79,7 @@ static rmt_match match_call(rmt_scanner *scanner, rmt_cursor *cursor) {
 
 /* A call stands even if the model forgets a bracket or a tag after its arguments. One that it is cut off inside is
  * dropped, by waiting for more that never comes. */
-static rmt_match read_object_end(rmt_scanner *scanner, rmt_cursor *cursor) {
+static rmt_match read_object_end(rmt_answer_scanner *scanner, rmt_cursor *cursor) {
     rmt_cursor after = {cursor->at, cursor->end, .last = false};
     rmt_match match = rmt_match_object_end(&after);
     if (match == RMT_MORE) return RMT_MORE;
@@ -88,7 +88,7 @@ static rmt_match read_object_end(rmt_scanner *scanner, rmt_cursor *cursor) {
     return RMT_YES;
 }
 
-static rmt_match read_close(rmt_scanner *scanner, rmt_cursor *cursor) {
+static rmt_match read_close(rmt_answer_scanner *scanner, rmt_cursor *cursor) {
     rmt_cursor after = {cursor->at, cursor->end, .last = false};
     const char *slot = scanner->arguments.head.slot;
     rmt_match match = rmt_match_literal(&after, *slot == RMT_SLOT_LIST ? " ]" : slot + 1);
@@ -98,7 +98,7 @@ static rmt_match read_close(rmt_scanner *scanner, rmt_cursor *cursor) {
     return RMT_YES;
 }
 
-static rmt_match read_list(rmt_scanner *scanner, rmt_cursor *cursor) {
+static rmt_match read_list(rmt_answer_scanner *scanner, rmt_cursor *cursor) {
     rmt_cursor after = *cursor;
     rmt_call_head head = {.slot = scanner->arguments.head.slot};
     rmt_match match = rmt_match_next_head(&after, scanner->syntax, &head);
@@ -110,7 +110,7 @@ static rmt_match read_list(rmt_scanner *scanner, rmt_cursor *cursor) {
 
 /* ---- Text and reasoning ---- */
 
-static rmt_match match_marker(rmt_scanner *scanner, rmt_cursor *cursor) {
+static rmt_match match_marker(rmt_answer_scanner *scanner, rmt_cursor *cursor) {
     const rmt_reasoning_style *style = &scanner->syntax->reasoning;
     const struct {
         const char *marker;
@@ -135,14 +135,14 @@ static rmt_match match_marker(rmt_scanner *scanner, rmt_cursor *cursor) {
 }
 
 /* Whether a marker could come, which would take the white space before it along. */
-static bool expects_marker(const rmt_scanner *scanner) {
+static bool expects_marker(const rmt_answer_scanner *scanner) {
     const rmt_syntax *syntax = scanner->syntax;
     return scanner->state == RMT_IN_REASONING || syntax->reasoning.next || (scanner->fresh && syntax->reasoning.open) ||
            (syntax->tools.count && (scanner->fresh || !syntax->text_is_bound));
 }
 
 /* Takes a marker, or else white space and the word after it. */
-static rmt_match read_prose(rmt_scanner *scanner, rmt_cursor *cursor) {
+static rmt_match read_prose(rmt_answer_scanner *scanner, rmt_cursor *cursor) {
     ramet_part_kind kind = scanner->state == RMT_IN_TEXT ? RAMET_PART_TEXT : RAMET_PART_REASONING;
     while (scanner->fresh && cursor->at < cursor->end && *cursor->at && strchr(scanner->padding, *cursor->at))
         cursor->at++;
@@ -168,7 +168,7 @@ static rmt_match read_prose(rmt_scanner *scanner, rmt_cursor *cursor) {
     return RMT_YES;
 }
 
-static rmt_match advance(rmt_scanner *scanner, rmt_cursor *cursor) {
+static rmt_match advance(rmt_answer_scanner *scanner, rmt_cursor *cursor) {
     switch (scanner->state) {
     case RMT_IN_ARGUMENTS: return read_arguments(scanner, cursor);
     case RMT_IN_OBJECT: return read_object_end(scanner, cursor);
@@ -178,7 +178,7 @@ static rmt_match advance(rmt_scanner *scanner, rmt_cursor *cursor) {
     }
 }
 
-void rmt_scan(rmt_scanner *scanner, const char *text, size_t size, bool last) {
+void rmt_answer_scan(rmt_answer_scanner *scanner, const char *text, size_t size, bool last) {
     rmt_cursor cursor = {text + scanner->at, text + size, last};
     while (!scanner->parts->ended && !scanner->parts->failed && advance(scanner, &cursor) == RMT_YES) continue;
     scanner->at = (size_t)(cursor.at - text);

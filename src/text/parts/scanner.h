@@ -23,12 +23,12 @@ typedef struct {
     bool fresh;          /* Nothing but white space has come since the start or the last marker, */
     const char *padding; /* and these bytes of it are dropped. */
     rmt_arguments arguments;
-} rmt_scanner;
+} rmt_answer_scanner;
 
 /* Borrows both. Calls get ids that depend only on `id_seed` and their place. */
-rmt_scanner rmt_scan_start(const rmt_syntax *syntax, rmt_parts *parts, uint64_t id_seed);
+rmt_answer_scanner rmt_answer_scan_start(const rmt_syntax *syntax, rmt_parts *parts, uint64_t id_seed);
 
 /* `text` extends that of the last call, by whole characters and the syntax's bytes for control tokens. */
-void rmt_scan(rmt_scanner *scanner, const char *text, size_t size, bool last);
+void rmt_answer_scan(rmt_answer_scanner *scanner, const char *text, size_t size, bool last);
 
 #endif

@@ -9,7 +9,7 @@ enum { MAX_MARKER = 32, PROMPT_TAIL = 32 /* Tokens, which hold any marker with t
 
 char rmt_syntax_control(const rmt_syntax *syntax, ramet_token token) {
     for (size_t i = 0; i < syntax->control_count; i++)
-        if (syntax->controls[i] == token) return (char)(RMT_FIRST_CONTROL + i);
+        if (syntax->controls[i] == token) return (char)(RMT_FIRST_CONTROL_BYTE + i);
     return 0;
 }
 

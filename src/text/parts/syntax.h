@@ -10,8 +10,8 @@
 #include "text/parts/styles.h"
 #include "text/parts/tools.h"
 
-enum { RMT_FIRST_CONTROL = 0xF5, RMT_MAX_CONTROLS = 0x100 - RMT_FIRST_CONTROL };
-static inline bool rmt_is_control(char byte) { return (unsigned char)byte >= RMT_FIRST_CONTROL; }
+enum { RMT_FIRST_CONTROL_BYTE = 0xF5, RMT_MAX_CONTROLS = 0x100 - RMT_FIRST_CONTROL_BYTE };
+static inline bool rmt_is_control(char byte) { return (unsigned char)byte >= RMT_FIRST_CONTROL_BYTE; }
 static inline bool rmt_starts_marker(char byte) { return byte == '<' || byte == '[' || rmt_is_control(byte); }
 
 /* Zeroed, it is that of plain text. */

@@ -1,5 +1,7 @@
 #include "text/parts/tool_rules.h"
 
+#include "text/parts/parameters.h"
+
 /* ---- Between tags ---- */
 
 static rmt_rule tagged(rmt_builder *builder, const rmt_call_style *style, rmt_rule key, rmt_rule value) {
@@ -51,8 +53,7 @@ static rmt_rule bare_word(rmt_builder *builder, json_object *value) {
 
 /* Strings stand bare where the scanner reads them so. Templates teach Python's words as well as those of JSON. */
 static rmt_rule parameter_value(rmt_builder *builder, const rmt_call_style *style, const rmt_tool *tool,
-                                const char *key, json_object *schema) {
-    rmt_parameter parameter = rmt_tool_parameter(tool, key);
+                                rmt_parameter parameter, json_object *schema) {
     if (parameter.intricate) return rmt_rule_schema(builder, tool->schema, schema);
     rmt_rule rule = rmt_rule_choice(builder, NULL, 0);
     if (parameter.words) {
@@ -76,9 +77,15 @@ static ramet_status parameters_in_order(rmt_builder *builder, const rmt_call_sty
     if (!json_object_is_type(properties, json_type_object)) return RAMET_OK;
     for (const struct lh_entry *entry = json_object_get_object(properties)->tail; entry; entry = entry->prev) {
         const char *key = entry->k;
-        if (strlen(key) > RMT_MAX_TAGGED_KEY || strstr(key, style->key_close))
+        if (strlen(key) > RMT_MAX_TAGGED_KEY)
+            return rmt_fail(err, RAMET_ERR_UNSUPPORTED,
+                            "the name \"%.80s\" cannot stand in a tag, where the limit is %d bytes", key,
+                            RMT_MAX_TAGGED_KEY);
+        if (strstr(key, style->key_close))
             return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "the name \"%.80s\" cannot stand in a tag", key);
-        rmt_rule value = parameter_value(builder, style, tool, key, lh_entry_v(entry));
+        rmt_parameter parameter;
+        if (!rmt_tool_parameter(tool, key, &parameter)) return rmt_fail_memory(err);
+        rmt_rule value = parameter_value(builder, style, tool, parameter, lh_entry_v(entry));
         value = tagged(builder, style, rmt_rule_word(builder, key), value);
         uint32_t least = (uint32_t)json_object_object_get_ex(required, key, NULL);
         *rule = RMT_SEQUENCE(builder, rmt_rule_repeat(builder, value, least, 1), *rule);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { MAX_TOKEN_BYTES = 1024, MAX_TOTAL_BYTES = 4 << 20 };
+enum { MAX_TOKEN_BYTES = 1024, MAX_TOTAL_BYTES = 8 << 20 };
 
 typedef struct {
     rmt_added *added;

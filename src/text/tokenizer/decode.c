@@ -19,10 +19,12 @@ struct rmt_decoder {
     bool skip_control;
     bool raw; /* Bytes pass as they are, whole characters or not. */
     rmt_regex_scratch *regex_scratch;
+    ramet_status search_status; /* Of the last search, */
+    ramet_error search_error;   /* and why it failed. */
     step_state states[RMT_DECODING_MAX_STEPS];
 };
 
-/* One step of one call. All functions below give false without memory. */
+/* One step of one call. All functions below give false without memory, or after a search that failed. */
 typedef struct {
     rmt_decoder *decoder;
     size_t index;
@@ -112,9 +114,12 @@ static bool decode_byte_fallback(const stage *s, rmt_slice token) {
 /* ---- Replacing and stripping ---- */
 
 static bool replace(const stage *s, rmt_slice token, rmt_slice replacement) {
+    rmt_decoder *decoder = s->decoder;
     rmt_regex_search search = {.text = token.bytes, .size = token.size};
     for (size_t copied = 0; copied < token.size || search.found; copied = search.end) {
-        if (rmt_regex_next(s->step->pattern, s->decoder->regex_scratch, &search, NULL) != RAMET_OK) return false;
+        decoder->search_status =
+            rmt_regex_next(s->step->pattern, decoder->regex_scratch, &search, &decoder->search_error);
+        if (decoder->search_status != RAMET_OK) return false;
         if (!put(s, (rmt_slice){token.bytes + copied, (search.found ? search.begin : token.size) - copied}))
             return false;
         if (!search.found) break;
@@ -210,26 +215,33 @@ void rmt_decoder_free(rmt_decoder *decoder) {
     rmt_free(decoder);
 }
 
-bool rmt_decoder_push(rmt_decoder *decoder, ramet_token id, rmt_bytes *text) {
+static ramet_status outcome(const rmt_decoder *decoder, bool done, ramet_error *err) {
+    if (done) return RAMET_OK;
+    if (decoder->search_status == RAMET_OK) return rmt_fail_memory(err);
+    return rmt_fail(err, decoder->search_status, "the tokenizer's decoder: %s", decoder->search_error.message);
+}
+
+ramet_status rmt_decoder_push(rmt_decoder *decoder, ramet_token id, rmt_bytes *text, ramet_error *err) {
     const rmt_vocabulary *vocabulary = &decoder->tokenizer->vocabulary;
     const rmt_vocabulary_entry *entry = rmt_vocabulary_at(vocabulary, id);
-    if (!rmt_bytes_append(text, "", 0)) return false;
-    if (!entry || (entry->control && decoder->skip_control)) return true;
-    return feed(decoder, 0, rmt_vocabulary_spelling(vocabulary, entry), text);
+    if (!rmt_bytes_append(text, "", 0)) return rmt_fail_memory(err);
+    if (!entry || (entry->control && decoder->skip_control)) return RAMET_OK;
+    return outcome(decoder, feed(decoder, 0, rmt_vocabulary_spelling(vocabulary, entry), text), err);
 }
 
-bool rmt_decoder_finish(rmt_decoder *decoder, rmt_bytes *text) {
-    for (size_t index = 0; index < decoder->tokenizer->decoding.count; index++) {
+ramet_status rmt_decoder_finish(rmt_decoder *decoder, rmt_bytes *text, ramet_error *err) {
+    bool done = rmt_bytes_append(text, "", 0);
+    for (size_t index = 0; done && index < decoder->tokenizer->decoding.count; index++) {
         stage s = stage_at(decoder, index, text);
-        if (!(s.step->kind == RMT_DECODE_WORD_SUFFIX ? release_word(&s, RMT_SLICE("")) : flush_bytes(&s))) return false;
+        done = s.step->kind == RMT_DECODE_WORD_SUFFIX ? release_word(&s, RMT_SLICE("")) : flush_bytes(&s);
     }
-    return rmt_bytes_append(text, "", 0);
+    return outcome(decoder, done, err);
 }
 
-bool rmt_decoder_token_bytes(rmt_decoder *decoder, ramet_token id, rmt_bytes *bytes) {
+ramet_status rmt_decoder_token_bytes(rmt_decoder *decoder, ramet_token id, rmt_bytes *bytes, ramet_error *err) {
     decoder->raw = true;
     for (size_t i = 0; i < decoder->tokenizer->decoding.count; i++) decoder->states[i].started = true;
-    return rmt_decoder_push(decoder, id, bytes);
+    return rmt_decoder_push(decoder, id, bytes, err);
 }
 
 bool rmt_tokenizer_strips_space(const rmt_tokenizer *tokenizer) {

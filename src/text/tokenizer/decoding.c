@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MAX_STRIPPED = 1024, MAX_GROWTH = 1024 };
+enum { MAX_STRIPPED = 1024, MAX_GROWTH = 16 };
 
 typedef struct {
     rmt_decoding *decoding;

@@ -110,8 +110,7 @@ ramet_status rmt_tokenizer_encode(const rmt_tokenizer *tokenizer, const rmt_enco
     if (request->size > RMT_TOKENIZER_MAX_TEXT)
         return rmt_fail(err, RAMET_ERR_LIMIT, "a text of %zu bytes; the limit is %d", request->size,
                         RMT_TOKENIZER_MAX_TEXT);
-    size_t valid = rmt_utf8_valid_size(request->text, request->size);
-    if (valid < request->size) return rmt_fail(err, RAMET_ERR_FORMAT, "the text is not valid UTF-8 at byte %zu", valid);
+    RMT_TRY(rmt_utf8_check(request->text, request->size, "the text", err));
 
     encoder e = {.tokenizer = tokenizer, .request = request, .ids = ids, .first_id = ids->count, .err = err};
     e.regex_scratch = rmt_regex_scratch_create();

@@ -183,8 +183,12 @@ static ramet_status read_tokens(reader *r) {
     for (size_t id = 0; id < tokens->count; id++) {
         rmt_gguf_text token = rmt_gguf_next_text(&cursor);
         RMT_TRY(read_token(r, id, (rmt_slice){token.data, token.size}));
-        if (r->settings.count > RMT_JSON_MAX_BYTES / 8 || r->vocabulary->spellings.count > RMT_TOKENIZER_MAX_FILE)
-            return rmt_fail(r->err, RAMET_ERR_LIMIT, "the vocabulary is past the limit of its size at token %zu", id);
+        if (r->settings.count > RMT_JSON_MAX_BYTES)
+            return rmt_fail(r->err, RAMET_ERR_LIMIT, "as JSON, the added tokens are past the limit of %d bytes",
+                            RMT_JSON_MAX_BYTES);
+        if (r->vocabulary->spellings.count > RMT_TOKENIZER_MAX_FILE)
+            return rmt_fail(r->err, RAMET_ERR_LIMIT, "the tokens are past the limit of %d bytes",
+                            RMT_TOKENIZER_MAX_FILE);
     }
     put(r, "]");
     return RAMET_OK;

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+enum { MAX_GROWTH = 128 };
+
 static ramet_status run_from(rmt_pipeline_run *run, size_t index, rmt_piece piece);
 
 /* ---- Splitting. The text is a row of parts, each a match or a gap, and the behaviour says which neighbours join. ----
@@ -97,12 +99,13 @@ static ramet_status run_from(rmt_pipeline_run *run, size_t index, rmt_piece piec
     }
     if (writer->status == RAMET_ERR_MEMORY) return rmt_fail_memory(run->err);
     if (writer->status != RAMET_OK)
-        return rmt_fail(run->err, RAMET_ERR_LIMIT, "the tokenizer's rewrites make the text grow past the limit");
+        return rmt_fail(run->err, RAMET_ERR_LIMIT, "the tokenizer's rewrites make the text grow more than %d times",
+                        MAX_GROWTH);
     run->room = writer->room;
     return run_from(run, index + 1, (rmt_piece){writer->bytes.items, writer->origins.items, writer->bytes.count});
 }
 
-size_t rmt_pipeline_room(size_t text_size) { return rmt_min(128 * text_size + (64 << 10), RMT_REGEX_MAX_TEXT); }
+size_t rmt_pipeline_room(size_t text_size) { return rmt_min(MAX_GROWTH * text_size + (64 << 10), RMT_REGEX_MAX_TEXT); }
 
 ramet_status rmt_pipeline_feed(rmt_pipeline_run *run, rmt_piece piece) { return run_from(run, 0, piece); }
 

@@ -4,10 +4,7 @@
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
-enum {
-    MAX_DEPTH = 32,
-    MAX_SETTINGS = 1 << 19, /* Values in the tree, where one may take most of a kilobyte. An added token has 8. */
-};
+enum { MAX_DEPTH = 32 };
 
 /* How many containers are open around a member of the root, of the model, and of one of the model's tables. */
 enum { IN_ROOT = 1, IN_MODEL = 2, IN_TABLE = 3 };
@@ -30,7 +27,7 @@ typedef struct {
     size_t piece_items; /* How much of a scored piece, which is [spelling, score], has been read. */
 
     rmt_bytes settings; /* The text outside the tables, up to the offset `copied`. */
-    size_t copied, setting_count;
+    size_t copied;
 } reader;
 
 static size_t position(const reader *r) { return yajl_get_bytes_consumed(r->parser); }
@@ -45,11 +42,7 @@ static ramet_status fail_entry(const reader *r) {
 }
 
 /* Any value but those that a table is made of. */
-static ramet_status other_value(reader *r) {
-    if (r->open != NO_TABLE) return fail_entry(r);
-    if (++r->setting_count <= MAX_SETTINGS) return RAMET_OK;
-    return rmt_fail(r->err, RAMET_ERR_LIMIT, "more than %d values outside the vocabulary and merges", MAX_SETTINGS);
-}
+static ramet_status other_value(const reader *r) { return r->open == NO_TABLE ? RAMET_OK : fail_entry(r); }
 
 static ramet_status copy_settings_until(reader *r, size_t end) {
     return rmt_bytes_append(&r->settings, r->text + r->copied, end - r->copied) ? RAMET_OK : rmt_fail_memory(r->err);
