@@ -56,7 +56,7 @@ endif()
 # The tensor library is a product of its own, without the model code or what that depends on.
 set(tensor_sources ${sources})
 list(FILTER tensor_sources INCLUDE REGEX "/src/(base|kernels|tensor|program)/")
-list(FILTER tensor_sources EXCLUDE REGEX "/src/base/json.c$")
+list(FILTER tensor_sources EXCLUDE REGEX "/src/base/(json|long_integers).c$")
 list(REMOVE_ITEM sources ${tensor_sources})
 pkg_check_modules(TENSOR_DEPS REQUIRED IMPORTED_TARGET libutf8proc libxxhash)
 add_library(ramet_tensor_objects OBJECT ${tensor_sources})
