@@ -5,27 +5,27 @@
 #include "sessions/store.h"
 
 #include <malloc.h>
-#include <semaphore.h>
+#include <poll.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 
 enum { MOST_BODY_BYTES = 1 << 30 };
 
 /* A signal handler has no argument to find these through. */
-static sem_t stop_asked;
+static int stop_asked; /* An eventfd that counts the signals. */
 static atomic_int stop_signal;
 
 static void on_stop(int number) {
     stop_signal = number;
-    sem_post(&stop_asked);
+    eventfd_write(stop_asked, 1);
 }
 
+/* Not a semaphore: ThreadSanitizer holds signals back during sem_clockwait. */
 static bool stop_comes_within(double seconds) {
-    double whole = 0, fraction = modf(seconds_now() + seconds, &whole);
-    struct timespec deadline = {(time_t)whole, (long)(fraction * 1e9)};
-    while (sem_clockwait(&stop_asked, CLOCK_MONOTONIC, &deadline) != 0)
-        if (errno != EINTR) return false;
-    return true;
+    double whole = 0, fraction = modf(seconds, &whole);
+    ppoll(&(struct pollfd){stop_asked, POLLIN, 0}, 1, &(struct timespec){(time_t)whole, (long)(fraction * 1e9)}, NULL);
+    return eventfd_read(stop_asked, &(eventfd_t){0}) == 0;
 }
 
 static void announce(const http_server *server, const listener *bound) {
@@ -48,7 +48,7 @@ static void drain(http_server *server) {
 
 static ramet_status serve_until_stopped(http_server *server, listener *bound, ramet_error *err) {
     struct sigaction stop = {.sa_handler = on_stop, .sa_flags = SA_RESTART}, interrupt;
-    sem_init(&stop_asked, 0, 0);
+    if ((stop_asked = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE)) < 0) return fail_errno(err, "eventfd");
     sigaction(SIGTERM, &stop, NULL);
     sigaction(SIGINT, &stop, &interrupt);
     signal(SIGPIPE, SIG_IGN); /* The reader of the log may go away. */
@@ -64,7 +64,7 @@ static ramet_status serve_until_stopped(http_server *server, listener *bound, ra
     return RAMET_OK;
 }
 
-/* A connection takes two descriptors, and the usual soft limit is 1,024. */
+/* A connection takes up to three descriptors, and the usual soft limit is 1,024. */
 static void allow_all_descriptors(void) {
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
