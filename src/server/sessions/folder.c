@@ -97,6 +97,12 @@ void release_slot(session_slot *slot) {
     free(slot->path);
 }
 
+ramet_status slot_pin(const session_slot *slot, int *pin, ramet_error *err) {
+    SCOPED(heap) char *path = revision_path(slot, slot->revision);
+    return (*pin = open(path, O_RDONLY | O_CLOEXEC)) >= 0 && flock(*pin, LOCK_SH) == 0 ? RAMET_OK
+                                                                                       : fail_errno(err, path);
+}
+
 ramet_status slot_load(const session_slot *slot, ramet_engine *engine, const ramet_session_options *options,
                        ramet_session *out, ramet_error *err) {
     SCOPED(heap) char *path = revision_path(slot, slot->revision);
@@ -178,6 +184,11 @@ static bool is_ours(const char *name) {
     return strchr(name, '.') && (id_read(SESSION_PREFIX, text, &id) || id_read(RESPONSE_PREFIX, text, &id));
 }
 
+static bool is_pinned(const char *revision) {
+    SCOPED(descriptor) int file = open(revision, O_RDWR | O_CLOEXEC);
+    return file >= 0 && flock(file, LOCK_EX | LOCK_NB) != 0;
+}
+
 /* It does not wait for a lock: a session that is in use can be looked at next time. */
 static void delete_if_expired(session_folder *folder, const char *path) {
     SCOPED(slot) session_slot slot = {.folder = folder, .path = format("%s", path), .lock = -1};
@@ -186,7 +197,7 @@ static void delete_if_expired(session_folder *folder, const char *path) {
     SCOPED(heap) char *latest = revision_path(&slot, slot.revision);
     time_t changed = facts_of(path, slot.revision ? basename(latest) : ".").st_mtime;
     time_t most = slot.revision ? folder->settings->session_age : SECONDS_TO_CREATE;
-    if (most && changed && time(NULL) - changed > most) slot_delete(&slot, &ignored);
+    if (most && changed && time(NULL) - changed > most && !is_pinned(latest)) slot_delete(&slot, &ignored);
 }
 
 static void remove_unfinished_kv(const char *path) {

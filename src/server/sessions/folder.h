@@ -1,8 +1,9 @@
 /* --session-dir, which several servers may share. Each session has a folder in it, named ID.TENANT:
  *     lock        held shared to read a revision, and alone to replace it
- *     N.session   revision N, without KV: the truth
+ *     N.session   revision N, without KV: the truth. A turn that starts from it holds it shared, so it does not expire.
  *     kv          some revision with its KV, which only saves time
- * A writer names the revision that it started from, and is refused if that is no longer the one there. */
+ * A writer names the revision that it started from, and is refused if that is no longer the one there.
+ * Later versions must read this layout. They may add files, so those of other names are left alone. */
 #ifndef SERVER_SESSIONS_FOLDER_H
 #define SERVER_SESSIONS_FOLDER_H
 
@@ -34,6 +35,9 @@ ramet_status slot_open(session_folder *folder, const char *id, const char *tenan
                        session_slot *slot, ramet_error *err);
 void slot_unlock(session_slot *slot);
 void release_slot(session_slot *slot);
+
+/* Keeps the slot's revision from expiring, on any server, until you close the descriptor. */
+ramet_status slot_pin(const session_slot *slot, int *pin, ramet_error *err);
 
 /* Gives the slot's revision, without KV. */
 ramet_status slot_load(const session_slot *slot, ramet_engine *engine, const ramet_session_options *options,

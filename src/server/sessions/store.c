@@ -178,6 +178,9 @@ ramet_status store_get(http_exchange *exchange, const char *prefix, const char *
     if (store->on_disk && open_slot(copy, SLOT_TO_READ, &slot, err) != RAMET_OK)
         return fail_on_disk(copy, MHD_HTTP_SERVICE_UNAVAILABLE, "read", err);
     if (store->on_disk && !slot.revision) return not_found(prefix, id, err);
+    SCOPED(descriptor) int pin = -1;
+    if (store->on_disk && access == STORE_TO_CHANGE && slot_pin(&slot, &pin, err) != RAMET_OK)
+        return fail_on_disk(copy, MHD_HTTP_SERVICE_UNAVAILABLE, "read", err);
 
     HOLD(&store->lock);
     if (store->on_disk) TRY(refresh(copy, &slot, err));
@@ -188,11 +191,14 @@ ramet_status store_get(http_exchange *exchange, const char *prefix, const char *
     copy->model = entry->model;
     copy->revision = entry->revision;
     if ((copy->reserved = access == STORE_TO_CHANGE)) entry->changer = exchange;
+    copy->pin = pin;
+    pin = -1;
     return RAMET_OK;
 }
 
 static void end_reservation(session_copy *copy) {
     if (!copy->reserved) return;
+    release_descriptor(&copy->pin);
     HOLD(&store_of(copy)->lock);
     shelf_find(shelf_of(copy), &copy->id)->changer = NULL;
     copy->reserved = false;

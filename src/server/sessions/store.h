@@ -24,6 +24,7 @@ typedef struct {
     ramet_session session; /* Yours to change. */
     uint64_t revision;     /* That it was made from; 0 for a new one. */
     bool reserved;
+    int pin; /* While it is reserved: see slot_pin. */
 } session_copy;
 void release_copy(session_copy *copy);
 
