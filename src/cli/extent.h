@@ -5,7 +5,7 @@
 
 #include "common.h"
 
-enum { JSON_MOST_CONTAINERS = 100000, JSON_MOST_VALUES = 1000000 };
+enum { JSON_MOST_CONTAINERS = 100000, JSON_MOST_VALUES = 2000000 };
 
 typedef struct {
     size_t containers, values;

@@ -1,9 +1,22 @@
 #include "json.h"
 
 #include <utf8proc.h>
+#include <yajl/yajl_parse.h>
 
 bool is_utf8(const char *bytes, size_t size) {
     return utf8proc_decompose((const uint8_t *)bytes, (ssize_t)size, NULL, 0, 0) >= 0;
+}
+
+/* json-c takes what is not JSON, such as NaN or "1.", and writes it out as it came, which would spoil a reply. */
+static ramet_status check_syntax(const char *text, size_t size, ramet_error *err) {
+    yajl_handle parser = must(yajl_alloc(NULL, NULL, NULL));
+    bool is_sound = yajl_parse(parser, (const uint8_t *)text, size) == yajl_status_ok;
+    size_t end = is_sound ? size : yajl_get_bytes_consumed(parser);
+    is_sound = is_sound && yajl_complete_parse(parser) == yajl_status_ok;
+    SCOPED(heap) char *cause = is_sound ? NULL : must(yajl_get_error(parser, 0, NULL, 0));
+    yajl_free(parser);
+    if (is_sound) return RAMET_OK;
+    return fail(err, RAMET_ERR_FORMAT, "the body is not JSON at byte %zu: %.*s", end, (int)strcspn(cause, "\n"), cause);
 }
 
 ramet_status json_read(const char *text, size_t size, json_object **out, ramet_error *err) {
@@ -12,17 +25,14 @@ ramet_status json_read(const char *text, size_t size, json_object **out, ramet_e
     TRY(json_check_extent(extent, "the body", err));
     if (!is_utf8(text, size)) return fail(err, RAMET_ERR_FORMAT, "the body is not UTF-8");
     size_t mark = starts_with(text, "\uFEFF") ? strlen("\uFEFF") : 0; /* People send files as they saved them. */
+    TRY(check_syntax(text + mark, size - mark, err));
     json_tokener *parser = must(json_tokener_new_ex(JSON_MOST_DEPTH));
-    json_tokener_set_flags(parser, JSON_TOKENER_STRICT);
     *out = json_tokener_parse_ex(parser, text + mark, (int)(size - mark + 1));
     enum json_tokener_error error = json_tokener_get_error(parser);
-    size_t end = mark + json_tokener_get_parse_end(parser);
     json_tokener_free(parser);
     if (error == json_tokener_error_depth)
         return fail(err, RAMET_ERR_LIMIT, "the body is nested deeper than the limit of %d", JSON_MOST_DEPTH);
-    if (error == json_tokener_success && end >= size) return RAMET_OK;
-    return fail(err, RAMET_ERR_FORMAT, "the body is not JSON: %s at byte %zu",
-                json_tokener_error_desc(error ? error : json_tokener_error_parse_unexpected), end);
+    return error ? fail(err, RAMET_ERR_FORMAT, "the body is not JSON: %s", json_tokener_error_desc(error)) : RAMET_OK;
 }
 
 json_object *json_reread(const char *text) {
