@@ -88,6 +88,8 @@ ramet_status serve_embeddings(http_exchange *exchange, ramet_error *err) {
     options.progress_user = &exchange->outlet;
     TRY(ramet_embed(model->loaded.embedder, inputs.items, inputs.count, &options, vectors, &tokens, err));
 
+    put(exchange->record, "model", string(model->name));
+    put(exchange->record, "prompt_tokens", integer(tokens));
     if (options.dimensions) width = options.dimensions;
     json_object *data = array();
     for (size_t i = 0; i < inputs.count; i++)

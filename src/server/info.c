@@ -10,12 +10,13 @@ ramet_status serve_health(http_exchange *exchange, ramet_error *err) {
 /* OpenAI and Anthropic have the same route for this, so it has the fields of both. */
 static json_object *describe_model(const model_list *models, const served_model *model) {
     const ramet_model_info *info = model->loaded.info;
-    return OBJECT({"id", string(model->name)}, {"object", string("model")},
-                  {"created", integer((uint64_t)models->loaded_at)}, {"owned_by", string("ramet")},
-                  {"type", string("model")}, {"display_name", string(model->name)},
-                  {"created_at", date(models->loaded_at)}, {"lifecycle", string("active")},
-                  {"context", integer(info->context)}, {"architecture", string(info->architecture)},
-                  {"weights", string(info->weights)}, {"backend", string(info->backend)});
+    return OBJECT(
+        {"id", string(model->name)}, {"object", string("model")}, {"created", integer((uint64_t)models->loaded_at)},
+        {"owned_by", string("ramet")}, {"type", string("model")}, {"display_name", string(model->name)},
+        {"created_at", date(models->loaded_at)}, {"lifecycle", string("active")}, {"context", integer(info->context)},
+        {"max_input_tokens", integer(info->context - !info->embedding_width)},
+        {"embedding_width", integer(info->embedding_width)}, {"architecture", string(info->architecture)},
+        {"weights", string(info->weights)}, {"backend", string(info->backend)});
 }
 
 ramet_status serve_models(http_exchange *exchange, ramet_error *err) {

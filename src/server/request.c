@@ -115,6 +115,8 @@ static void read_grammars(field body, model_request *request) {
 }
 
 static void read_variables(field given, model_request *request) {
+    field_only(at(given, "messages"), "null"); /* The request's own would replace these two. */
+    field_only(at(given, "tools"), "null");
     json_object_iter entry;
     if (as_object(given))
         json_object_object_foreachC(given.value, entry) put(request->variables, entry.key, share(entry.val));

@@ -37,7 +37,8 @@ static void gather_piece(model_answer *answer, const ramet_part *piece) {
 }
 
 void stream_parts(model_answer *answer, const ramet_token_event *event) {
-    for (const ramet_part *piece = event->parts; piece != event->parts + event->part_count; piece++) {
+    for (size_t i = 0; i < event->part_count; i++) {
+        const ramet_part *piece = &event->parts[i];
         bool begins = !answer->open_text || piece->index != answer->open_part.index;
         if (begins) close_part(answer);
         gather_piece(answer, piece);

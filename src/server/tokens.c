@@ -75,6 +75,8 @@ ramet_status serve_token_count(http_exchange *exchange, ramet_error *err) {
     TRY(read_request(exchange, &request, &model, err));
     TRY(request_conversation(&request, NULL, &conversation, err));
     TRY(request_count_tokens(&request, model, conversation, &count, err));
-    reply_json(exchange, OBJECT({"object", string("response.input_tokens")}, {"input_tokens", integer(count)}));
+    json_object *reply = OBJECT({"input_tokens", integer(count)});
+    if (exchange->route->dialect == &responses_dialect) put(reply, "object", string("response.input_tokens"));
+    reply_json(exchange, reply);
     return RAMET_OK;
 }

@@ -58,6 +58,10 @@ void add_call_result(json_object *messages, const char *id, json_object *content
 }
 
 void add_tool(json_object *tools, const char *name, field tool, json_object *parameters) {
+    field callers = at(tool, "allowed_callers");
+    bool is_direct = !callers.value;
+    for (size_t i = 0; i < as_length(callers); i++) is_direct |= says(item(callers, i), "direct");
+    if (!is_direct) field_refuse(callers, "must include 'direct', since no code runs here");
     json_object *function = OBJECT({"name", string(name)});
     json_object *description = as_string(at(tool, "description"));
     if (description) put(function, "description", share(description));

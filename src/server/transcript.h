@@ -24,7 +24,7 @@ void join_texts(json_object *messages);
 void add_call(json_object *message, const char *id, const char *name, json_object *arguments);
 void add_call_result(json_object *messages, const char *id, json_object *content);
 
-/* Adds a function to `tools`. `tool` has its "description" and its "strict". */
+/* Adds a function to `tools`. `tool` has its "description", "strict" and "allowed_callers". */
 void add_tool(json_object *tools, const char *name, field tool, json_object *parameters);
 
 ramet_status transcript_of_session(ramet_session session, json_object **messages, ramet_error *err);

@@ -2,6 +2,7 @@
 
 import shutil
 
+import encoders
 import pytest
 from cli_helpers import wait_until
 from selenium import webdriver
@@ -202,8 +203,8 @@ def test_a_narrow_screen_in_the_dark(page):
 
 
 def test_keys_models_and_errors(browser, build, tiny_model, long_model):
-    arguments = tiny_model, long_model, "--alias", "short", "--alias", "<long>", "--api-key", "ann-key"
-    with Server(build, *arguments) as server:
+    aliases = "--alias", "not for chat", "--alias", "short", "--alias", "<long>"
+    with Server(build, encoders.tiny_encoder(), tiny_model, long_model, *aliases, "--api-key", "ann-key") as server:
         page = Page(browser, server)
         wait_until(page.find("#key").is_displayed)
         page.press("wrong", Keys.ENTER)

@@ -174,6 +174,9 @@ def test_a_last_message_of_the_assistant_is_continued(gpt, claude):
     begun = [*HELLO, {"role": "assistant", "content": "It is"}]
     message = claude.messages.create(model="any", messages=begun, max_tokens=16, extra_body=GREEDY)
     assert message.content[0].text == plain.choices[0].text
+    going_on = GREEDY | {"continue_final_message": True}
+    reply = gpt.chat.completions.create(model="any", messages=begun, max_tokens=16, extra_body=going_on)
+    assert reply.choices[0].message.content == plain.choices[0].text
 
 
 def test_tokens_are_those_of_the_tokenizers_package(server, gpt, claude, tokenizer):
@@ -183,7 +186,7 @@ def test_tokens_are_those_of_the_tokenizers_package(server, gpt, claude, tokeniz
     assert server.post("/detokenize", {"token_ids": ids}).json["text"] == text
     ids = tokenizer.encode(chatml(("user", "Hello"))).ids
     assert server.post("/tokenize", {"messages": HELLO}).json["token_ids"] == ids
-    assert claude.messages.count_tokens(model="any", messages=HELLO).input_tokens == len(ids)
+    assert claude.messages.count_tokens(model="any", messages=HELLO).to_dict() == {"input_tokens": len(ids)}
     assert gpt.responses.input_tokens.count(model="any", input="Hello").input_tokens == len(ids)
     for path in "/tokenize", "/v1/messages/count_tokens":  # They would leave the session's messages out.
         assert "'append'" in server.post(path, {"messages": HELLO, "append": True}, status=400).error["message"]
@@ -216,6 +219,7 @@ def test_codex_finds_an_overflow_in_the_stream(server):
 
 
 IMAGE = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}]
+RUNNING = {"type": "tool_result", "tool_use_id": "a", "status": "running"}
 BASES = {
     CHAT: {"messages": HELLO},
     COMPLETIONS: {"prompt": "Hello"},
@@ -237,7 +241,7 @@ BASES = {
         (CHAT, {"messages": [None]}, "'messages[0]' is required"),
         (CHAT, {"messages": [{"role": "user, tool", "content": ""}]}, "'messages[0].role'"),
         (CHAT, {"temperature": "0"}, "'temperature' must be a finite number"),
-        (CHAT, {"temperature": float("nan")}, "'temperature' must be a finite number"),
+        (CHAT, {"temperature": 1e39}, "'temperature' must be a finite number"),
         (CHAT, {"top_p": 2}, "top_p is 2"),
         (CHAT, {"seed": 10**30}, "'seed' must be a whole number"),
         (CHAT, {"seed": -(10**30)}, "'seed' must be a whole number"),
@@ -250,6 +254,8 @@ BASES = {
         (CHAT, {"top_logprobs": 2}, "'top_logprobs' needs"),
         (CHAT, {"append": True}, "'append' needs"),
         (CHAT, {"regex": "a", "choices": ["a"]}, "'choices' is a second format"),
+        (CHAT, {"messages": [{"role": "assistant", "audio": {"id": "a"}}]}, "'messages[0].audio'"),
+        (CHAT, {"chat_template_kwargs": {"messages": HELLO}}, "'chat_template_kwargs.messages'"),
         (COMPLETIONS, {"suffix": "end"}, "'suffix'"),
         (COMPLETIONS, {"best_of": 2}, "'best_of'"),
         (COMPLETIONS, {"prompt": ""}, "'prompt' is empty"),
@@ -261,6 +267,13 @@ BASES = {
         ("/v1/responses", {"truncation": "auto"}, "'truncation'"),
         ("/v1/responses", {"conversation": "conv_1"}, "'conversation'"),
         ("/v1/responses", {"tools": [{"type": "file_search"}]}, "'tools[0].type' is 'file_search'"),
+        ("/v1/responses", {"prompt_cache_options": {"prewarm": True}}, "'prompt_cache_options.prewarm'"),
+        ("/v1/responses", {"input": [{"type": "item_reference", "id": "a"}]}, "is 'item_reference'"),
+        ("/v1/responses", {"include": ["message.output_text.logprobs"]}, "'include[0]'"),
+        ("/v1/responses", {"metadata": 5}, "'metadata' must be an object"),
+        ("/v1/messages", {"tools": [{"name": "f", "allowed_callers": ["code"]}]}, "'tools[0].allowed_callers'"),
+        ("/v1/messages", {"thinking": {"type": "off"}}, "'thinking.type' is 'off'"),
+        ("/v1/messages", {"messages": [{"role": "user", "content": [RUNNING]}]}, "status' is 'running'"),
         ("/v1/messages", {"container": "c"}, "'container'"),
         ("/v1/messages", {"tools": [{"type": "bash_20250124", "name": "bash"}]}, "'tools[0].type'"),
         ("/v1/messages", {"messages": [{"role": "user", "content": [{"type": "image"}]}]}, "is 'image'"),
@@ -284,11 +297,24 @@ def test_advisory_fields_and_nulls_change_nothing(server):
     assert server.post(CHAT, advised.encode()).json["choices"] == server.post(CHAT, plain).json["choices"]
 
 
+def test_replies_have_what_openais_document_requires_and_its_python_client_does_not(server):
+    short = {"logit_bias": TILDES, "messages": HELLO, "max_tokens": 1}
+    assert server.post(CHAT, short).json["choices"][0]["message"]["refusal"] is None
+    *chunks, _ = server.post(CHAT, short | {"stream": True, "stream_options": {"include_usage": True}}).events
+    assert [chunk["usage"] for chunk in chunks] == [None] * 3
+    response = server.post("/v1/responses", {"input": "Hello", "max_output_tokens": 1, "logit_bias": TILDES}).json
+    assert [response[key] for key in ("instructions", "temperature", "top_p", "metadata")] == [None, None, None, {}]
+    assert response["output"][0]["content"] == [{"type": "output_text", "text": "~", "annotations": [], "logprobs": []}]
+    error = server.post("/v1/responses", {"input": "~" * 2000, "stream": True}).events[-2]
+    assert (error["type"], error["code"], error["param"]) == ("error", "context_length_exceeded", None)
+
+
 def test_both_clients_list_the_model(gpt, claude, tiny_model):
     assert (
         [model.id for model in gpt.models.list()] == [model.id for model in claude.models.list()] == [tiny_model.name]
     )
     assert gpt.models.retrieve("owner/any").context == 1024
+    assert claude.models.retrieve("any").max_input_tokens == 1023
 
 
 def test_the_openapi_document_has_every_route_and_describes_the_replies(server):

@@ -14,6 +14,7 @@ from cli_helpers import PATIENCE, one_line, wait_until
 from servers import CHAT, COMPLETIONS, ENDLESS, HELLO, TILDES, Server
 
 SHORT = {"messages": HELLO, "max_tokens": 4, "logit_bias": TILDES}
+FILLING = ENDLESS | {"prompt": "~" * 131_000}  # It takes all of 48M of KV, for minutes.
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +74,17 @@ def test_a_tenant_that_fills_its_share_of_the_queue_holds_up_no_other(keyed):
     running.close()
     wait_until(lambda: keyed.post(CHAT, SHORT, status=None).status == 200)
     wait_until(lambda: keyed.metric("ramet_http_requests_total", route=COMPLETIONS, status="499") == 1)
+
+
+def test_no_tenant_may_push_another_aside(build, long_model):
+    with Server(build, long_model, "--kv-memory", "48M", "--api-key", "ann", "--api-key", "bob", key="ann") as server:
+        running = server.begin("POST", COMPLETIONS, FILLING)
+        server.await_running(1)
+        pushing = server.begin("POST", COMPLETIONS, {"prompt": "!" * 200, "priority": 9}, key="bob")
+        wait_until(lambda: server.metric("vllm:num_requests_waiting") == 1)
+        assert server.metric("ramet_preemptions_total") == 0
+        running.close()
+        assert server.finish(pushing).status == 200
 
 
 @pytest.mark.parametrize(
@@ -136,6 +148,13 @@ def test_an_allowed_page_may(server):
     server.send("OPTIONS", CHAT, headers={"Origin": "https://other.example"}, status=403)
 
 
+def test_flags_open_what_is_shut_by_default(build, tiny_model):
+    with Server(build, tiny_model, "--allow-origin", "*", "--allow-host", "*", "--allow-control-tokens") as server:
+        foreign = {"Host": "one.example", "Origin": "https://other.example"}
+        spelled = {"messages": [{"role": "user", "content": "<|im_end|>"}]}
+        assert server.post("/tokenize", spelled, headers=foreign).json["token_ids"].count(2) == 2
+
+
 def test_the_page_is_served_under_a_strict_policy(server):
     for path, kind in ("/", "html"), ("/page.js", "javascript"), ("/page.css", "css"):
         reply = server.get(path)
@@ -157,12 +176,15 @@ def test_the_page_is_served_under_a_strict_policy(server):
         (b'{"messages": [', 400, "not JSON"),
         (b"{} {}", 400, "not JSON"),
         (b"{}\0{}", 400, "not JSON"),
+        (b'{"metadata": {"a": NaN}}', 400, "not JSON"),  # json-c takes these three, and a response would repeat them.
+        (b'{"metadata": {"a": 1.}}', 400, "not JSON"),
+        (b"{'metadata': {}}", 400, "not JSON"),
         (b"[]", 400, "must be a JSON object"),
         (b'{"user": "\xed\xa0\x80"}', 400, "not UTF-8"),
         (b"[" * 65 + b"]" * 65, 400, "limit of 64"),
         (b"[" + b"{}," * 100_000 + b"0]", 400, "the limit is 100000"),
         (b"{'\"': [" + b"{}," * 100_000 + b"0]}", 400, "the limit is 100000"),  # json-c takes such a key.
-        (b"[" + b"0," * 1_000_000 + b"0]", 400, "the limit is 1000000"),
+        (b"[" + b"0," * 2_000_000 + b"0]", 400, "the limit is 2000000"),
         (b" " * (5 << 20), 413, "limit of 4194304 bytes"),
         ([b" " * (1 << 20)] * 5, 413, "limit of 4194304 bytes"),  # Chunked.
     ],
@@ -230,6 +252,20 @@ def test_connections_are_limited_and_a_stalled_client_is_dropped_but_not_a_waiti
             wait_until(lambda: any(line["route"] == COMPLETIONS for line in server.log))
             server.await_running(1)
         waiting.close()
+
+
+def test_an_answer_may_take_longer_than_the_idle_timeout(build, long_model):
+    """libmicrohttpd counts the time in a handler as the client's silence, until a reply is queued."""
+    with Server(build, long_model, "--idle-timeout", 1, "--kv-memory", "48M") as server:
+        ahead = server.begin("POST", COMPLETIONS, FILLING)
+        server.await_running(1)
+        asked = {"prompt": "!" * 200, "max_tokens": 2, "logit_bias": TILDES}
+        whole, streamed = (server.begin("POST", COMPLETIONS, asked | {"stream": stream}) for stream in (False, True))
+        time.sleep(1.5)
+        assert server.metric("vllm:num_requests_waiting") == 2
+        ahead.close()
+        assert server.finish(whole).json["choices"][0]["text"] == "~~"
+        assert server.finish(streamed).body.endswith(b"data: [DONE]\n\n")
 
 
 def test_streams_get_keep_alives_during_a_long_prefill(server):

@@ -119,6 +119,7 @@ def test_a_busy_session_refuses_changes_and_is_rolled_back_when_its_client_leave
     running = server.begin("POST", COMPLETIONS, ENDLESS | {"prompt": prompt, "stream": stream}, session=session)
     server.await_running(1)
     assert server.post(CHAT, TURN, session=session, status=409).error["code"] == "busy"
+    assert server.post("/v1/messages", TURN, session=session, status=409).error["type"] == "conflict_error"
     act(server, session, "reset", status=409)
     server.send("DELETE", f"/v1/sessions/{session}", status=409)
     assert server.session(session) == before
@@ -281,6 +282,20 @@ def test_neither_newer_sessions_nor_its_age_take_a_busy_one_from_memory(durable,
         outlasts(server, server.session)
     with Server(build, long_model, "--session-age", 2) as server:
         outlasts(server, lambda name: wait_until(lambda: "error" in server.session(name, status=None)))
+
+
+def test_no_server_lets_a_session_expire_during_its_turn(durable, folder):
+    with durable("--session-age", 3600, "--session-idle", 1) as server:
+        busy, idle = server.new_session(), server.new_session()
+        running = server.begin("POST", COMPLETIONS, ENDLESS, session=busy)
+        server.await_running(1)
+        for session in busy, idle:
+            os.utime(next(folder.glob(f"{session}*/*.session")), (time.time() - 7200,) * 2)
+        wait_until(lambda: "error" in server.session(idle, status=None))
+        with durable("--session-age", 3600) as other:
+            other.session(busy)
+        running.close()
+        wait_until(lambda: "error" in server.session(busy, status=None))
 
 
 def test_kv_that_a_kill_cut_short_is_removed_once_nobody_can_be_writing_it(durable, folder):

@@ -79,9 +79,10 @@ def test_a_named_tool_is_called_in_every_dialect_streamed_or_not(server):
     asked = {"input": "Hello", "tools": for_responses(CLOCK, WEATHER), "parallel_tool_calls": False, **COMMON}
     asked["tool_choice"] = {"type": "function", "name": "weather"}
     with gpt.responses.stream(**asked) as stream:
-        pieces = [event.delta for event in stream if event.type == "response.function_call_arguments.delta"]
+        *pieces, done = (event for event in stream if event.type.startswith("response.function_call_arguments"))
         responses = [stream.get_final_response(), gpt.responses.create(**asked)]
-    assert "".join(pieces) == call.function.arguments
+    assert "".join(piece.delta for piece in pieces) == done.arguments == call.function.arguments
+    assert done.name == "weather"
     for [item] in (response.output for response in responses):
         assert (item.type, item.name, item.arguments) == ("function_call", "weather", call.function.arguments)
 
@@ -137,8 +138,9 @@ def test_reasoning_comes_apart_from_the_answer(server):
     assert events[-1].response.output[0].content[0].text == "~" * 5
     for thinking, kind in ("adaptive", "thinking"), ("disabled", "text"):
         with claude.messages.stream(messages=HELLO, thinking={"type": thinking}, max_tokens=5, **common) as stream:
-            [block] = stream.get_final_message().content
-        assert getattr(block, kind) == "~" * 5
+            message = stream.get_final_message()
+        assert [getattr(block, kind) for block in message.content] == ["~" * 5]
+        assert message.usage.output_tokens_details.thinking_tokens == (5 if kind == "thinking" else 0)
 
 
 def test_what_coding_agents_send_makes_one_prompt_in_every_dialect(server):
@@ -205,6 +207,43 @@ def test_what_coding_agents_send_makes_one_prompt_in_every_dialect(server):
     assert "arguments" in server.post(CHAT, {"messages": chat}, status=400).error["message"]
 
 
+@pytest.mark.parametrize("failure", [{"is_error": True}, {"status": "failed"}])
+def test_the_model_is_told_that_a_tool_failed(server, failure):
+    results = [{"type": "tool_result", "tool_use_id": "a"} | failure | text for text in ({"content": "No sky"}, {})]
+    prompt = prompt_of(server, "/v1/messages", {"messages": [{"role": "user", "content": results}]})
+    assert prompt.startswith("<|im_start|>tool a\nError:\nNo sky<|im_end|>\n<|im_start|>tool a\nError:<|im_end|>")
+
+
+def test_what_lies_deep_in_a_request_reaches_the_prompt(server):
+    assert "I cannot" in prompt_of(server, CHAT, {"messages": [{"role": "assistant", "refusal": "I cannot"}, *HELLO]})
+    tools = for_anthropic(WEATHER | {"input_examples": [{"city": "Oslo"}], "allowed_callers": ["direct"]})
+    assert '"examples": [{"city": "Oslo"}]' in prompt_of(server, "/v1/messages", {"messages": HELLO, "tools": tools})
+    old, new = ({"role": "system", "content": text, "clear_at": "next_user_message"} for text in ("Old", "New"))
+    effort = {"role": "system", "output_config": {"effort": "low"}}
+    messages = [*HELLO, old, {"role": "assistant", "content": "Hi"}, *HELLO, new, effort]
+    prompt = prompt_of(server, "/v1/messages", {"messages": messages})
+    assert ("Old" in prompt, "New" in prompt, prompt.endswith("<think>")) == (False, True, True)
+
+
+def test_what_the_manual_calls_ignored_leaves_the_prompt_as_it_is(server):
+    def prompts(advised):
+        def advice(**fields):
+            return fields if advised else {}
+
+        chat = {"messages": HELLO} | advice(prediction={"type": "content", "content": "a"}, store=True)
+        chat |= advice(response_format={"type": "json_schema", "json_schema": {"name": "n", "schema": SCHEMA}})
+        tools = for_responses(CLOCK | advice(defer_loading=True, output_schema=SCHEMA))
+        tools.append({"type": "custom", "name": "patch"} | advice(format={"type": "grammar", "definition": "a"}))
+        hosted = [{"type": kind} for kind in ("web_search", "image_generation", "tool_search") if advised]
+        space = {"type": "namespace", "name": "n", "tools": tools} | advice(description="Words")
+        response = {"input": "a", "tools": [space, *hosted]} | advice(reasoning={"context": "all_turns"})
+        message = {"messages": HELLO, "thinking": {"type": "enabled"} | advice(budget_tokens=1, display="omitted")}
+        asked = {CHAT: chat, "/v1/responses": response, "/v1/messages": message}
+        return [prompt_of(server, path, body) for path, body in asked.items()]
+
+    assert prompts(True) == prompts(False)
+
+
 def test_responses_has_namespaces_and_tools_that_take_free_text(server):
     gpt = server.openai()
     space = {"type": "namespace", "name": "sky", "description": "", "tools": for_responses(WEATHER)}
@@ -225,7 +264,9 @@ def test_responses_has_namespaces_and_tools_that_take_free_text(server):
     bias = {"temperature": 0, "logit_bias": liked, "repetition_penalty": 2}  # The prompt has quotes, and no tilde.
     tools = [{"type": "custom", "name": "patch"}]
     with gpt.responses.stream(input="Hello", tools=tools, max_output_tokens=200, extra_body=bias, **common) as stream:
+        delta, done = (event for event in stream if event.type.startswith("response.custom_tool_call_input"))
         [call] = stream.get_final_response().output
+    assert delta.delta == done.input == "~"
     assert (call.type, call.name, call.input) == ("custom_tool_call", "patch", "~")
     assert '{"input": "~"}' in prompt_of(server, "/v1/responses", {"input": [*HELLO, call.model_dump(), *HELLO]})
 

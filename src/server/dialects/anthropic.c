@@ -14,6 +14,15 @@ static void read_system(field system, json_object *messages) {
     }
 }
 
+/* Templates have no place for a failure, so the result's text tells of it. */
+static void read_result(field block, json_object *messages) {
+    field status = at(block, "status");
+    as_choice(status, "completed, failed");
+    bool failed = as_flag(at(block, "is_error"), false) || says(status, "failed");
+    add_call_result(messages, as_text(required(at(block, "tool_use_id"))), failed ? string("Error:") : NULL);
+    extend_text(continue_message(messages, "tool"), "content", read_content(at(block, "content")));
+}
+
 static void read_block(field block, const char *role, json_object *messages) {
     field type = required(at(block, "type"));
     as_choice(type,
@@ -25,8 +34,7 @@ static void read_block(field block, const char *role, json_object *messages) {
     else if (says(type, "tool_use"))
         add_call(continue_message(messages, role), as_text(required(at(block, "id"))),
                  as_text(required(at(block, "name"))), share(as_object(at(block, "input"))));
-    else if (says(type, "tool_result"))
-        add_call_result(messages, as_text(required(at(block, "tool_use_id"))), read_content(at(block, "content")));
+    else if (says(type, "tool_result")) read_result(block, messages);
 }
 
 /* Messages in a row with one role are one turn. */
@@ -37,12 +45,35 @@ static void read_message(field given, json_object *messages) {
     for (size_t i = 0; !is_string(content) && i < as_length(content); i++) read_block(item(content, i), role, messages);
 }
 
+/* A system message may be meant only until the user's next, and may set the effort. */
+static void read_messages(field given, model_request *request) {
+    size_t count = as_length(given), last_of_user = 0;
+    if (!count) field_refuse(given, "is empty");
+    for (size_t i = 0; i < count; i++)
+        if (says(at(item(given, i), "role"), "user")) last_of_user = i;
+    for (size_t i = 0; i < count; i++) {
+        field message = item(given, i), clear_at = at(message, "clear_at"), output = at(message, "output_config");
+        as_choice(clear_at, "never, next_user_message");
+        read_effort(at(output, "effort"), request);
+        bool is_cleared = says(clear_at, "next_user_message") && i < last_of_user;
+        if (!is_cleared && (at(message, "content").value || !output.value)) read_message(message, request->messages);
+    }
+}
+
+/* Examples reach the model where JSON Schema has them. */
+static json_object *parameters_of(field tool) {
+    json_object *schema = as_object(at(tool, "input_schema"));
+    field examples = at(tool, "input_examples");
+    if (as_length(examples) && schema) put(schema, "examples", share(examples.value));
+    return share(schema);
+}
+
 static void read_tools(field body, model_request *request) {
     field tools = at(body, "tools"), choice = at(body, "tool_choice"), type = at(choice, "type");
     for (size_t i = 0; i < as_length(tools); i++) {
         field tool = item(tools, i);
         as_choice(at(tool, "type"), "custom");
-        add_tool(request->tools, as_text(required(at(tool, "name"))), tool, share(as_object(at(tool, "input_schema"))));
+        add_tool(request->tools, as_text(required(at(tool, "name"))), tool, parameters_of(tool));
     }
     as_choice(type, "auto, any, tool, none");
     if (says(type, "tool")) request->options.tool_name = as_text(required(at(choice, "name")));
@@ -54,16 +85,16 @@ static void read_request(field body, model_request *request) {
     field messages = required(at(body, "messages")), thinking = at(at(body, "thinking"), "type");
     field output = at(body, "output_config"), form = either(at(output, "format"), at(body, "output_format"));
     read_system(at(body, "system"), request->messages);
-    if (!as_length(messages)) field_refuse(messages, "is empty");
-    for (size_t i = 0; i < as_length(messages); i++) read_message(item(messages, i), request->messages);
+    read_effort(at(output, "effort"), request);
+    read_messages(messages, request);
     json_object *last = item_of(request->messages, length_of(request->messages) - 1);
     if (member_is(last, "role", "assistant") && !member(last, "tool_calls"))
         request->options.flags |= RAMET_TEXT_CONTINUE;
     read_tools(body, request);
     read_max_tokens(at(body, "max_tokens"), request);
     read_stops(at(body, "stop_sequences"), request);
-    if (as_text(thinking)) put(request->variables, "enable_thinking", boolean(!says(thinking, "disabled")));
-    read_effort(at(output, "effort"), request);
+    as_choice(thinking, "enabled, adaptive, between_tools, disabled");
+    if (thinking.value) put(request->variables, "enable_thinking", boolean(!says(thinking, "disabled")));
     as_choice(at(form, "type"), "json_schema");
     if (form.value) read_schema(required(at(form, "schema")), request);
     field_only(at(body, "mcp_servers"), "[]");
@@ -78,6 +109,7 @@ static const char *error_type(unsigned status) {
     case MHD_HTTP_UNAUTHORIZED: return "authentication_error";
     case MHD_HTTP_FORBIDDEN: return "permission_error";
     case MHD_HTTP_NOT_FOUND: return "not_found_error";
+    case MHD_HTTP_CONFLICT: return "conflict_error";
     case MHD_HTTP_CONTENT_TOO_LARGE: return "request_too_large";
     case MHD_HTTP_TOO_MANY_REQUESTS: return "rate_limit_error";
     case MHD_HTTP_SERVICE_UNAVAILABLE: return "overloaded_error";
@@ -107,7 +139,8 @@ static json_object *block_of(const ramet_part *part, size_t size) {
 static json_object *usage_of(const token_counts *tokens) {
     return OBJECT({"input_tokens", integer(tokens->prompt - tokens->cached)},
                   {"cache_creation_input_tokens", integer(0)}, {"cache_read_input_tokens", integer(tokens->cached)},
-                  {"output_tokens", integer(tokens->generated)});
+                  {"output_tokens", integer(tokens->generated)},
+                  {"output_tokens_details", OBJECT({"thinking_tokens", integer(tokens->reasoning)})});
 }
 
 static json_object *add_stop(json_object *into, const model_answer *answer) {

@@ -9,13 +9,15 @@
 static void read_message(field given, json_object *messages) {
     const char *role = as_choice(required(at(given, "role")), "system, developer, user, assistant, tool");
     field content = at(given, "content"), calls = at(given, "tool_calls");
-    json_object *message =
-        add_message(messages, role, read_content(strcmp(role, "assistant") ? required(content) : content));
+    json_object *message = add_message(
+        messages, role,
+        read_content(strcmp(role, "assistant") ? required(content) : either(content, at(given, "refusal"))));
     json_object *reasoning = as_string(either(at(given, "reasoning_content"), at(given, "reasoning")));
     if (reasoning) put(message, "reasoning_content", share(reasoning));
     if (as_text(at(given, "name"))) put(message, "name", share(at(given, "name").value));
     if (as_text(at(given, "tool_call_id"))) put(message, "tool_call_id", share(at(given, "tool_call_id").value));
     field_only(at(given, "function_call"), "null");
+    field_only(at(given, "audio"), "null");
     for (size_t i = 0; i < as_length(calls); i++) {
         field call = item(calls, i), function = required(at(call, "function"));
         add_call(message, as_text(at(call, "id")), as_text(required(at(function, "name"))),
@@ -84,12 +86,14 @@ static void add_text_of_kind(json_object *message, const char *key, ramet_part_k
 
 static json_object *whole_choice(model_answer *answer, size_t index) {
     const ramet_result *result = answer->results[index];
-    json_object *message =
-        OBJECT({"role", string("assistant")}, {"content", string_sized(result->text, result->text_size)});
+    json_object *message = OBJECT({"role", string("assistant")},
+                                  {"content", string_sized(result->text, result->text_size)}, {"refusal", NULL});
     add_text_of_kind(message, "reasoning_content", RAMET_PART_REASONING, result->parts, result->part_count);
-    for (const ramet_part *part = result->parts; part != result->parts + result->part_count; part++)
+    for (size_t i = 0; i < result->part_count; i++) {
+        const ramet_part *part = &result->parts[i];
         if (part->kind == RAMET_PART_CALL)
             add_call(message, part->id, part->name, string_sized(part->text, part->text_size));
+    }
     if (!result->text_size && member(message, "tool_calls")) put(message, "content", NULL);
     return OBJECT({"index", integer(index)}, {"message", message},
                   {"logprobs", logprobs_of(answer, result->token_ids, result->token_count, result->logprobs,

@@ -23,7 +23,8 @@ void openai_read_format(field format, field details, model_request *request) {
 }
 
 void openai_read_advice(field body) {
-    fields_ignore(body, "user safety_identifier prompt_cache_key prompt_cache_options prompt_cache_retention");
+    fields_ignore(body, "user safety_identifier prompt_cache_key prompt_cache_retention");
+    field_only(at(at(body, "prompt_cache_options"), "prewarm"), "false"); /* It asks for no answer. */
 }
 
 void openai_read_choices(field body, model_request *request) {
@@ -37,8 +38,11 @@ void openai_read_choices(field body, model_request *request) {
 }
 
 static json_object *body_of(const model_answer *answer, const char *kind, json_object *choices) {
-    return OBJECT({"id", string(answer->id.text)}, {"object", string(kind)}, {"created", integer(answer->created)},
-                  {"model", string(answer->model->name)}, {"choices", choices});
+    json_object *body =
+        OBJECT({"id", string(answer->id.text)}, {"object", string(kind)}, {"created", integer(answer->created)},
+               {"model", string(answer->model->name)}, {"choices", choices});
+    if (answer->request->stream_usage) put(body, "usage", NULL);
+    return body;
 }
 
 static json_object *usage_of(const token_counts *tokens) {

@@ -99,6 +99,7 @@ void responses_read(field body, model_request *request) {
     if (is_string(input)) add_message(request->messages, "user", share(input.value));
     else responses_read_items(input, request->messages);
     as_string(at(body, "instructions"));
+    as_object(at(body, "metadata"));
     as_flag(at(body, "store"), true);
     read_tools(body, request);
     read_max_tokens(at(body, "max_output_tokens"), request);

@@ -27,6 +27,7 @@ static json_object *content_of(const ramet_part *part, size_t size) {
     json_object *content =
         OBJECT({"type", string(KINDS[part->kind].text_type)}, {"text", string_sized(part->text, size)});
     if (part->kind == RAMET_PART_TEXT) put(content, "annotations", array());
+    if (part->kind == RAMET_PART_TEXT) put(content, "logprobs", array());
     return content;
 }
 
@@ -81,10 +82,11 @@ static json_object *empty_response(const model_answer *answer, const char *statu
         {"id", string(answer->id.text)}, {"object", string("response")}, {"created_at", integer(answer->created)},
         {"model", string(answer->model->name)}, {"status", string(status)}, {"output", array()}, {"error", NULL},
         {"incomplete_details", NULL}, {"usage", NULL}, {"parallel_tool_calls", boolean(true)},
-        {"tool_choice", string("auto")}, {"tools", array()});
+        {"tool_choice", string("auto")}, {"tools", array()}, {"metadata", object()}, {"store", boolean(true)},
+        {"text", OBJECT({"format", OBJECT({"type", string("text")})})});
     for (size_t i = 0; i < COUNT(repeated); i++) {
         json_object *given = member(answer->request->reader.body, repeated[i]);
-        if (given) put(response, repeated[i], share(given));
+        if (given || !member(response, repeated[i])) put(response, repeated[i], share(given));
     }
     return response;
 }
@@ -131,12 +133,10 @@ static json_object *within_item(const model_answer *answer, const ramet_part *pa
     return event;
 }
 
-/* A custom call's text is inside its arguments, so it is sent only whole, in its item. */
-static void send_text(model_answer *answer, const ramet_part *part, const char *stage, const char *key) {
-    if (is_custom_call(answer, part)) return;
+static json_object *text_event(const model_answer *answer, const ramet_part *part, const char *key) {
     json_object *event = within_item(answer, part, key, string_sized(part->text, part->text_size));
     if (part->kind == RAMET_PART_TEXT) put(event, "logprobs", array());
-    send_event(answer, KINDS[part->kind].text_type, stage, event);
+    return event;
 }
 
 static void open_stream(model_answer *answer) {
@@ -150,13 +150,33 @@ static void open_part(model_answer *answer, const ramet_part *part) {
         send_event(answer, "content_part", "added", within_item(answer, part, "part", content_of(part, 0)));
 }
 
-static void write_piece(model_answer *answer, const ramet_part *piece) { send_text(answer, piece, "delta", "delta"); }
+/* A custom call's text is inside its arguments, so it is sent only once they are whole. */
+static void write_piece(model_answer *answer, const ramet_part *piece) {
+    if (!is_custom_call(answer, piece))
+        send_event(answer, KINDS[piece->kind].text_type, "delta", text_event(answer, piece, "delta"));
+}
+
+static void close_call(model_answer *answer, const ramet_part *part) {
+    SCOPED(json) json_object *call = call_item(answer, part, true);
+    json_object *input = member(call, "input");
+    if (input) {
+        send_event(answer, "custom_tool_call_input", "delta", within_item(answer, part, "delta", share(input)));
+        send_event(answer, "custom_tool_call_input", "done", within_item(answer, part, "input", share(input)));
+    } else {
+        json_object *event = text_event(answer, part, "arguments");
+        put(event, "name", share(member(call, "name")));
+        send_event(answer, KINDS[part->kind].text_type, "done", event);
+    }
+}
+
+static void close_text(model_answer *answer, const ramet_part *part) {
+    send_event(answer, KINDS[part->kind].text_type, "done", text_event(answer, part, "text"));
+    send_event(answer, "content_part", "done", within_item(answer, part, "part", content_of(part, part->text_size)));
+}
 
 static void close_part(model_answer *answer, const ramet_part *part) {
-    send_text(answer, part, "done", part->kind == RAMET_PART_CALL ? "arguments" : "text");
-    if (part->kind != RAMET_PART_CALL)
-        send_event(answer, "content_part", "done",
-                   within_item(answer, part, "part", content_of(part, part->text_size)));
+    if (part->kind == RAMET_PART_CALL) close_call(answer, part);
+    else close_text(answer, part);
     send_item(answer, part, true);
 }
 
@@ -171,6 +191,7 @@ static void write_failure(model_answer *answer, const problem *found) {
     json_object *error = put(response, "error", share(member(event, "error")));
     put(event, "code", share(member(error, "code")));
     put(event, "message", share(member(error, "message")));
+    put(event, "param", share(member(error, "param")));
     put(event, "type", string("error"));
     put(event, "sequence_number", integer(answer->events));
     stream_send(answer, event);

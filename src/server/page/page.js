@@ -87,7 +87,8 @@ async function* chunksOf(reply) {
 }
 
 async function listModels() {
-  const { data } = await (await request("v1/models")).json();
+  const listed = await (await request("v1/models")).json();
+  const data = listed.data.filter((model) => !model.embedding_width);
   const used = data.find(({ id }) => id === leaf.model);
   $("model").replaceChildren(...data.map((model) => new Option(model.id, model.id, false, model === used)));
   $("model").hidden = data.length < 2;

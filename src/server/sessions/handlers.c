@@ -41,7 +41,6 @@ ramet_status serve_session_creation(http_exchange *exchange, ramet_error *err) {
     SCOPED(reader) field_reader reader = {0};
     field body = fields_open(&reader, exchange->body);
     const char *model = as_text(at(body, "model"));
-    fields_ignore(body, "metadata");
     TRY(fields_close(body, err));
     SCOPED(copy) session_copy made = {.exchange = exchange, .id = id_create(SESSION_PREFIX, NULL)};
     TRY(models_find(&exchange->server->models, model, MODEL_TO_GENERATE, &made.model, err));
