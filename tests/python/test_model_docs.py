@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import encoders
@@ -70,7 +71,7 @@ def test_templates_have_the_listed_filters_and_functions_and_all_of_jinjas_tests
     listed = {row[0]: re.findall(r"`(.*?)`", row[1]) for row in rows_under("Jinja")}
     asked = [f"'{name}' is filter" for name in listed["Filters"]] + [f"'{name}' is test" for name in TESTS]
     asked += [f"{name} is callable" for name in listed["Functions"]]
-    (tmp_path / "tokenizer.json").symlink_to(tiny_model / "tokenizer.json")
+    shutil.copy(tiny_model / "tokenizer.json", tmp_path)
     (tmp_path / "chat_template.jinja").write_text(
         "".join(f"{{% if not {each} %}}{each} {{% endif %}}" for each in asked) + "."
     )
