@@ -192,7 +192,12 @@ def windowed_prefill(size: int, folder: Path) -> Work:
 @kind("Tokens to append one by one", 10_000)
 def append(size: int, folder: Path) -> Work:
     session = engine_for(folder).session()
-    yield lambda: [session.append([TILDE]) for _ in range(size)]
+
+    def run() -> None:
+        for _ in range(size):
+            session.append([TILDE])
+
+    yield run
 
 
 @kind("Tokens in a session, to rewind and go on", 10_000)

@@ -20,14 +20,24 @@ def text(size, folder):
     return program("score", models.tiny_llama(), write_sparse(folder / "text", size), "--threads", 1)
 
 
-@program_case("Pages", at=False)
-def pages(size, folder):
+def pulling(folder, files):
     def attempt():
         hub = MockHub()
-        hub.publish({str(i): b"" for i in range(size * PAGE)})
+        hub.publish(files)
         program("pull", NAME, env={"HF_ENDPOINT": hub.url, "HF_HOME": str(folder)})()
 
     return attempt
+
+
+@program_case("Values in a shard index", at=False)
+def index_values(size, folder):
+    index = f"[{','.join('0' * size)}]".encode()
+    return pulling(folder, {"config.json": b"{}", "tokenizer.json": b"{}", "model.safetensors.index.json": index})
+
+
+@program_case("Pages", at=False)
+def pages(size, folder):
+    return pulling(folder, {str(i): b"" for i in range(size * PAGE)})
 
 
 @program_case("`--streams`", far=10**30)
