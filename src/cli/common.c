@@ -1,5 +1,7 @@
 #include "common.h"
 
+#include "long_integers.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,11 +59,11 @@ bool ends_with(const char *text, const char *suffix) {
     return size >= tail && strcmp(text + size - tail, suffix) == 0;
 }
 
-json_object *parse_json(const char *text, size_t size, const char **fault) {
+json_object *parse_json(const char *text, const char **fault) {
     enum { MAX_DEPTH = 64 }; /* The library's. */
     json_tokener *parser = must(json_tokener_new_ex(MAX_DEPTH));
     json_tokener_set_flags(parser, JSON_TOKENER_STRICT);
-    json_object *value = json_tokener_parse_ex(parser, text, (int)size + 1);
+    json_object *value = parse_keeping_digits(parser, text);
     if (fault && json_tokener_get_error(parser)) *fault = json_tokener_error_desc(json_tokener_get_error(parser));
     json_tokener_free(parser);
     return value;

@@ -48,8 +48,8 @@ const char *variable(const char *name);
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 
-/* Reads text, which a NUL follows, strictly. If it is not JSON this gives NULL, and sets *fault unless that is NULL. */
-json_object *parse_json(const char *text, size_t size, const char **fault);
+/* Reads text strictly. If it is not JSON this gives NULL, and sets *fault unless that is NULL. */
+json_object *parse_json(const char *text, const char **fault);
 
 /* A member of a JSON object. NULL if there is none, or no object; or, for the second, if it is not a string. */
 json_object *member(const json_object *object, const char *key);

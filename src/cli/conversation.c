@@ -22,7 +22,7 @@ static ramet_status replace_system(const ramet_messages *old, const char *system
                                    ramet_error *err) {
     SCOPED(library) char *old_json = NULL;
     TRY(ramet_messages_json(old, &old_json, err));
-    SCOPED(json) json_object *old_list = must(json_tokener_parse(old_json));
+    SCOPED(json) json_object *old_list = must(parse_json(old_json, NULL));
     SCOPED(json) json_object *list = must(json_object_new_array());
     if (*system) {
         json_object *message = report_create();
@@ -51,7 +51,7 @@ ramet_status conversation_messages(ramet_session session, const char *system, ra
 json_object *conversation_calls(const ramet_result *result) {
     json_object *calls = must(json_object_new_array());
     for (const ramet_part *part = result->parts; part < result->parts + result->part_count; part++) {
-        json_object *arguments = part->name ? parse_json(part->text, part->text_size, NULL) : NULL;
+        json_object *arguments = part->name ? parse_json(part->text, NULL) : NULL;
         if (!arguments) continue;
         json_object *call = report_create();
         report_text(call, "id", part->id);

@@ -75,7 +75,7 @@ static ramet_status fetch_shards(cached_repository *repository, const char *inde
     json_extent extent = {0};
     json_measure(text.bytes, text.size, &extent);
     TRY(json_check_extent(extent, path, err));
-    SCOPED(json) json_object *index = parse_json(text.bytes, text.size, NULL);
+    SCOPED(json) json_object *index = parse_json(text.bytes, NULL);
     SCOPED(json) json_object *fetched = must(json_object_new_object());
     json_object *map = member(index, "weight_map");
     if (!json_object_is_type(map, json_type_object)) return fail(err, RAMET_ERR_FORMAT, "%s: has no weight_map", path);

@@ -47,7 +47,7 @@ static ramet_status read_grammar(const answer_settings *answer, const ramet_toke
 static ramet_status read_tools(const char *path, text_buffer *tools, ramet_error *err) {
     TRY(text_read(path, tools, err));
     const char *fault = NULL;
-    SCOPED(json) json_object *list = parse_json(tools->bytes, tools->size, &fault);
+    SCOPED(json) json_object *list = parse_json(tools->bytes, &fault);
     if (fault) return fail(err, RAMET_ERR_FORMAT, "%s: invalid JSON: %s", path, fault);
     if (json_object_is_type(list, json_type_array)) return RAMET_OK;
     return fail(err, RAMET_ERR_FORMAT, "%s: not a JSON array of tools", path);

@@ -90,7 +90,7 @@ bool as_flag(field given, bool fallback) {
 int64_t as_integer(field given, int64_t least, int64_t most, int64_t fallback) {
     if (!given.value) return fallback;
     double number = json_object_get_double(given.value);
-    /* Some clients have only one type of number, and write 16.0. json-c clamps an integer that is too large. */
+    /* Some clients have only one type of number, and write 16.0. */
     bool whole =
         json_object_is_type(given.value, json_type_double)
             ? number == floor(number) && fabs(number) <= 0x1p53

@@ -1,5 +1,7 @@
 #include "json.h"
 
+#include "cli/long_integers.h"
+
 #include <utf8proc.h>
 #include <yajl/yajl_parse.h>
 
@@ -27,7 +29,7 @@ ramet_status json_read(const char *text, size_t size, json_object **out, ramet_e
     size_t mark = starts_with(text, "\uFEFF") ? strlen("\uFEFF") : 0; /* People send files as they saved them. */
     TRY(check_syntax(text + mark, size - mark, err));
     json_tokener *parser = must(json_tokener_new_ex(JSON_MOST_DEPTH));
-    *out = json_tokener_parse_ex(parser, text + mark, (int)(size - mark + 1));
+    *out = parse_keeping_digits(parser, text + mark);
     enum json_tokener_error error = json_tokener_get_error(parser);
     json_tokener_free(parser);
     if (error == json_tokener_error_depth)
@@ -37,7 +39,7 @@ ramet_status json_read(const char *text, size_t size, json_object **out, ramet_e
 
 json_object *json_reread(const char *text) {
     json_tokener *parser = must(json_tokener_new_ex(8 * JSON_MOST_DEPTH));
-    json_object *value = json_tokener_parse_ex(parser, text, -1);
+    json_object *value = parse_keeping_digits(parser, text);
     json_tokener_free(parser);
     return value;
 }

@@ -95,6 +95,16 @@ def test_a_named_tool_is_called_in_every_dialect_streamed_or_not(server):
         assert (message.stop_reason, block.name, block.input) == ("tool_use", "weather", ARGUMENTS)
 
 
+def test_integers_past_64_bits_keep_their_digits(server):
+    arguments = {"least": -9223372036854776000, "most": 18446744073709552000, "quoted": f"'\" {10**30}"}
+    schema = {"type": "object", "default": arguments}
+    call = {"type": "tool_use", "id": "a", "name": "clock", "input": arguments}
+    result = {"type": "tool_result", "tool_use_id": "a", "content": "Noon"}
+    messages = [*HELLO, {"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+    body = {"messages": messages, "tools": for_anthropic(CLOCK | {"parameters": schema})}
+    assert prompt_of(server, "/v1/messages", body).count(json.dumps(arguments)) == 2
+
+
 def test_several_calls_are_kept_apart_and_one_that_is_cut_off_is_a_length_stop(server):
     gpt, claude = server.openai(), server.anthropic()
     common = {"model": "any", "extra_body": {"temperature": 0, "logit_bias": {"2": -100}, "seed": 1}}
