@@ -9,6 +9,10 @@ import schemas
 
 STRING = {"type": "string"}
 CASES = [
+    (
+        "regex",
+        "".join(f"{letter}?" for letter in "abcdefghijklmnopqrstuvwxyz 0123"),
+    ),  # More pieces than are taken apart.
     ("json", ""),
     ("schema", STRING | {"minLength": 2, "maxLength": 36}),
     ("schema", {"type": "array", "items": STRING | {"maxLength": 3}, "minItems": 3}),

@@ -57,6 +57,7 @@ def test_patterns_match_as_pythons_do_whole_and_anywhere(driver):
         r"[\d-]",
         r"[+--]",
         r"\s",
+        r"[\f\v\0]",
         r"[\]\\]",
         r"\x41|\U0001F600",
         "a|{|}",
@@ -64,9 +65,14 @@ def test_patterns_match_as_pythons_do_whole_and_anywhere(driver):
     ],
 )
 def test_a_class_has_the_characters_that_it_should(driver, pattern):
-    texts = list("aAzÉé日7٣-+,]\\.{} \t\n\u00a0\u2003😀\0")
+    texts = list("aAzÉé日7٣-+,]\\.{} \t\n\f\v\u00a0\u2003😀\0")
     judge = regex.compile(pattern.replace(r"\d", "0-9"))
     assert driver.accepted("regex", pattern, texts) == list(filter(judge.fullmatch, texts)) != []
+
+
+def test_escapes_that_python_lacks(driver):
+    assert driver.accepted("regex", r"\u{1F600}", ["😀", "u"]) == ["😀"]
+    assert driver.accepted("gbnf", r'root ::= "\n\r\t\U0001F600"', ["\n\r\t😀", "nrt😀"]) == ["\n\r\t😀"]
 
 
 def test_counts_are_not_unrolled(driver):
