@@ -48,7 +48,8 @@ RMT_FLOAT_LOOPS(1, function_expm1, expm1(a))
 RMT_COMPLEX_LOOPS(1, function_expm1, fabs(a) < 1 ? 2 * exp(a / 2) * sinh(a / 2) : exp(a) - 1)
 HOLOMORPHIC_ROW(RMT_OP_EXPM1, expm1, TIMES(ramet_exp(exec, x[0])), .low = -1, .high = 1);
 RMT_FLOAT_LOOPS(1, function_log1p, log1p(a))
-RMT_COMPLEX_LOOPS(1, function_log1p, fabs(a) < 0.5F ? 2 * atanh(a / (2 + a)) : log(1 + a))
+/* clang would make a whole 1 complex, and the sum would lose the sign of an imaginary zero. */
+RMT_COMPLEX_LOOPS(1, function_log1p, fabs(a) < 0.5F ? 2 * atanh(a / (2 + a)) : log(1.0F + a))
 HOLOMORPHIC_ROW(RMT_OP_LOG1P, log1p, OVER(one_plus(exec, x[0])), .low = -0.5, .high = 1);
 
 RMT_FLOAT_LOOPS(1, function_log2, log2(a))
