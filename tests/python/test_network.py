@@ -67,6 +67,12 @@ def distance_from_onnx_runtime(package):
     return oracles.worst_error(oracles.ort_logits(package, TOKENS), rt.Network(package)(rt.asarray(TOKENS)).numpy())
 
 
+def test_rows_that_an_onnx_decoder_joins_give_the_logits_of_onnx_runtime(tmp_path):
+    graph = Graph()
+    joined = graph.Concat(graph.embed(24), graph.embed(40), axis=-1)
+    assert distance_from_onnx_runtime(graph.save(graph.project(joined, 64), tmp_path / "model")) < 1e-5
+
+
 def test_a_quantised_onnx_package_gives_the_logits_of_onnx_runtime(tiny_onnx_int4):
     assert distance_from_onnx_runtime(tiny_onnx_int4) < 1e-4
 

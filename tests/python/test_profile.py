@@ -66,6 +66,14 @@ def test_attention_counts_the_pairs_that_its_mask_leaves(family, window):
     assert total(profile, "multiply_adds", "attention") == LAYERS * pairs * 2 * HIDDEN
 
 
+def test_the_delta_rule_counts_three_passes_over_its_state():
+    checkpoint = families.table()["qwen3.5"].checkpoint()
+    config = json.loads((checkpoint / "config.json").read_text())
+    state = math.prod(config[f"linear_{key}"] for key in ("num_value_heads", "key_head_dim", "value_head_dim"))
+    layers = config["layer_types"].count("linear_attention")
+    assert total(profile_of_scoring(checkpoint), "multiply_adds", "delta_rule") == layers * len(IDS) * 3 * state
+
+
 def test_a_decode_step_reads_only_the_chosen_experts():
     profile = ramet.Profile()
     with ramet.Engine(families.table()["mixtral"].checkpoint()) as engine:
