@@ -137,7 +137,7 @@ def test_an_evaluation_harness_gets_the_same_scores_cold_and_warm(lenient, score
     assert cold.choices[1].logprobs.token_logprobs == scores.token_logprobs[:40]
 
 
-def test_completions_take_texts_and_ids_and_lists_of_either(gpt, tokenizer):
+def test_completions_take_texts_and_ids_and_lists_of_either(server, gpt, tokenizer):
     def texts(prompt, **options):
         reply = gpt.completions.create(model="any", prompt=prompt, extra_body=GREEDY, **options)
         assert [choice.index for choice in reply.choices] == list(range(len(reply.choices)))
@@ -148,6 +148,8 @@ def test_completions_take_texts_and_ids_and_lists_of_either(gpt, tokenizer):
     assert a != b
     assert texts(["An aspen", "Bamboo"], n=2) == [a, a, b, b]
     assert texts("An aspen", echo=True) == ["An aspen" + a]
+    chunks = server.post(COMPLETIONS, {"prompt": "An aspen", "echo": True, "stream": True} | GREEDY).events
+    assert "".join(chunk["choices"][0]["text"] for chunk in chunks) == "An aspen" + a
 
 
 def test_a_response_goes_on_from_a_stored_one_without_its_instructions(gpt):

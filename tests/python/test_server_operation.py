@@ -1,8 +1,10 @@
 """Running a server: keys and tenants, foreign pages, limits, the queue, metrics, the log and signals."""
 
 import json
+import re
 import signal
 import socket
+import subprocess
 import time
 
 import anthropic
@@ -221,6 +223,15 @@ def test_a_small_body_that_would_grow_large_is_refused(server, path, body, compl
     assert complaint in server.post(path, body | limit, status=400).error["message"]
 
 
+def test_anthropics_errors_have_its_types(server):
+    def kind(status, **options):
+        return server.post("/v1/messages", SHORT, status=status, **options).error["type"]
+
+    assert kind(403, headers={"Origin": "null"}) == "permission_error"
+    assert kind(404, session="sess_1") == "not_found_error"
+    assert kind(413, headers={"Content-Length": str(1 << 40)}) == "request_too_large"
+
+
 def test_a_huge_body_or_header_is_refused_unread(server):
     server.post(CHAT, headers={"Content-Length": str(1 << 40)}, status=413)
     with server.connect() as connection:
@@ -242,9 +253,10 @@ def test_connections_are_limited_and_a_stalled_client_is_dropped_but_not_a_waiti
         deaf.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
         deaf.connect(("127.0.0.1", server.port))
         body = json.dumps(ENDLESS | {"stream": True, "logprobs": 20, "n": 8})
-        deaf.sendall(f"POST {COMPLETIONS} HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+        head = f"POST {COMPLETIONS} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+        deaf.sendall((head + body).encode())
         with deaf, server.connect() as silent, server.connect() as halted, server.connect() as surplus:
-            halted.sendall(f"POST {CHAT} HTTP/1.1\r\nContent-Length: 9\r\n\r\n{{".encode())
+            halted.sendall(f"POST {CHAT} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{{".encode())
             surplus.sendall(b"GET /health HTTP/1.1\r\n\r\n")
             assert is_dropped(surplus)
             assert is_dropped(silent)
@@ -309,6 +321,18 @@ def test_metrics_and_the_log_count_requests_and_hold_no_secret(build, tiny_model
         assert server.metric("ramet_next_token_seconds_bucket", le="300") == 6
         assert server.metric("vllm:num_requests_waiting") == server.metric("vllm:kv_cache_usage_perc") == 0
         assert server.metric("ramet_kv_held_bytes") > 0
+
+
+def test_without_json_the_address_and_the_log_are_plain_lines(build, tiny_model):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([build / "ramet", "serve", tiny_model, "--port", "0"], **pipes) as process:
+        try:
+            url = re.fullmatch("listening on (.*)\n", process.stdout.readline())[1]
+            openai.OpenAI(base_url=f"{url}/v1", api_key="none").models.list()
+            line = process.stderr.readline()
+        finally:
+            process.terminate()
+    assert re.fullmatch(r'time="[-\d]+T[:\d]+Z" method="GET" route="/v1/models" status=200 milliseconds=\d+\n', line)
 
 
 def test_an_idle_server_never_wakes(server):

@@ -3,9 +3,11 @@
 import os
 import re
 import resource
+import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from cli_helpers import wait_until
@@ -86,6 +88,7 @@ def test_going_back_and_branching(server):
     for wrong in {}, {"by": 1, "to": 1}, {"by": -1}, {"steps": 1}:
         act(server, session, "rewind", wrong, status=400)
     server.post(CHAT, TURN | {"n": 2}, session=session, status=400)
+    server.post("/v1/sessions", {"metadata": {"a": "b"}}, status=400)  # It would not be kept.
     assert server.session(session) == before
     assert act(server, session, "reset").json["token_count"] == 0
 
@@ -144,6 +147,13 @@ def test_an_import_replays_the_tokens_and_ignores_the_files_kv(server, ramet_cli
         assert server.post("/v1/sessions/import", damaged, status=400).error["message"].startswith("the body")
 
 
+def test_export_and_import_say_when_there_is_no_place_for_their_file(build, tiny_model, tmp_path):
+    with Server(build, tiny_model, env=os.environ | {"TMPDIR": str(tmp_path / "gone")}) as server:
+        exported = server.get(f"/v1/sessions/{server.new_session()}/export", status=507)
+        for reply in exported, server.post("/v1/sessions/import", b"a", status=507):
+            assert "No such file or directory" in reply.error["message"]
+
+
 def test_without_a_folder_the_limit_is_a_refusal_and_loses_nothing(build, tiny_model):
     with Server(build, tiny_model, "--max-sessions", 2) as server:
         first, second = server.new_session(), server.new_session()
@@ -181,6 +191,28 @@ def test_turns_checkpoints_and_deletions_survive_a_kill(durable, folder):
         server.get(f"/v1/sessions/{deleted}", status=404)
         assert server.get(f"/v1/responses/{response['id']}").json == response
         server.post("/v1/responses", {"input": "b", "previous_response_id": response["id"], "max_output_tokens": 1})
+
+
+def test_a_folder_of_the_first_release_still_serves(build, tiny_model, tmp_path):
+    """Release 0.1 wrote it. It is never to be written again."""
+    kept = Path(__file__).with_name("format_1")
+    model, folder = (
+        shutil.copytree(tiny_model, tmp_path / "tiny"),
+        shutil.copytree(kept / "session-dir", tmp_path / "s"),
+    )
+    shutil.copy(kept / "tokenizer.json", model)
+    response, session = sorted(slot.stem for slot in folder.iterdir())
+    later = next(folder.glob("sess_*")) / "from a later version"
+    later.touch()
+    with Server(build, model, tiny_model, "--session-dir", folder, "--api-key", "ann-key", key="ann-key") as server:
+        assert [server.session(session)[key] for key in ("token_count", "revision")] == [26, 3]
+        rewound = act(server, session, "rewind", {"checkpoint": "ckpt_25_2858bed7fd3d7fd2"}).json
+        assert (rewound["token_count"], rewound["messages"]) == (25, [*HELLO, ANSWER])
+        assert server.get(f"/v1/responses/{response}").json["output"][0]["content"][0]["text"] == ANSWER["content"]
+        going_on = {"input": [MORE], "previous_response_id": response, "max_output_tokens": 8, "logit_bias": TILDES}
+        server.post("/v1/responses", going_on, session=session)
+        assert server.session(session)["messages"] == [*HELLO, ANSWER, MORE, ANSWER]
+    assert later.exists()
 
 
 @pytest.mark.parametrize("when", ["idle", "shutdown"])

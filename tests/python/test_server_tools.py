@@ -226,6 +226,8 @@ def test_the_model_is_told_that_a_tool_failed(server, failure):
 
 def test_what_lies_deep_in_a_request_reaches_the_prompt(server):
     assert "I cannot" in prompt_of(server, CHAT, {"messages": [{"role": "assistant", "refusal": "I cannot"}, *HELLO]})
+    variables = {"chat_template_kwargs": {"enable_thinking": True}}
+    assert prompt_of(server, CHAT, {"messages": HELLO} | variables).endswith("<think>")
     tools = for_anthropic(WEATHER | {"input_examples": [{"city": "Oslo"}], "allowed_callers": ["direct"]})
     assert '"examples": [{"city": "Oslo"}]' in prompt_of(server, "/v1/messages", {"messages": HELLO, "tools": tools})
     old, new = ({"role": "system", "content": text, "clear_at": "next_user_message"} for text in ("Old", "New"))
