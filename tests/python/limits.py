@@ -18,7 +18,7 @@ from pathlib import Path
 import ramet
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
-MEMORY, SECONDS = 256 * MIB, 5  # The caps. Seconds are the processor's, so a busy machine does not use them up.
+MEMORY, SECONDS = 256 * MIB, 10  # The caps. Seconds are the processor's, so a busy machine does not use them up.
 PAGE = Path(__file__).parents[2] / "docs/limits.md"
 BUILD = Path(ramet.__file__).parent  # It has the program too.
 

@@ -278,5 +278,5 @@ def patterns(size, folder):
 
 @adapter_case("Seconds", at=False, says="{} seconds")
 def matching_seconds(size, folder):
-    """Each stays within the limit on backtracking, but together they would take minutes."""
-    return fitting(folder, rank_pattern={f"(?:.|.){{0,14}}(?={i}!)": 12 for i in range(2048)})
+    """Each is slow to compile, and together they would take minutes."""
+    return fitting(folder, rank_pattern={"(?i)" + r"[\p{L}]" * 100 + str(i): 12 for i in range(2048)})

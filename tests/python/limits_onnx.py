@@ -13,7 +13,7 @@ from onnx import TensorProto, helper
 from onnx_graphs import Graph
 from test_onnx_traced import traced
 
-case = cases_of("ONNX")
+model_case, case = cases_of("Model"), cases_of("ONNX")
 GRAPH, NODE, ATTRIBUTE, ATTRIBUTES_GRAPH = 7, 1, 5, 6  # Numbers of fields.
 OPSET = b"\x42\x00"
 
@@ -30,7 +30,7 @@ def decoder(folder, middle):
     return graph.save(graph.project(middle(graph, graph.embed(32)), 32), folder / "model") / "model.onnx"
 
 
-@cases_of("Model")("Nodes", at=False)
+@model_case("Nodes", at=False)
 def nodes(size, folder):
     file = decoder(folder, lambda graph, x: str(size))
     model = onnx.load(file)
@@ -38,6 +38,37 @@ def nodes(size, folder):
         model.graph.node.add(op_type="Sigmoid", input=[before], output=[after])
     onnx.save(model, file)
     return opening(file)
+
+
+@model_case("Rows or columns", at=False)
+def side(size, folder):
+    return opening(decoder(folder, lambda graph, x: graph.Gather(np.zeros((size, 1), np.float16), "input_ids")))
+
+
+@model_case("Size of an attention head", far=4096, at=False)
+def head_size_of_a_graph(size, folder):
+    def attend(graph, x):
+        x = graph.project(x, 32, 4 * size)
+        return graph.project(graph.attention(x, x, x, head_size=size, kv_num_heads=4), 4 * size, 32)
+
+    return opening(decoder(folder, attend))
+
+
+@model_case("Tokens in the context", far=2**62)
+def window_of_a_graph(size, folder):
+    attributes = {"head_size": 8, "kv_num_heads": 4, "local_window_size": size}
+    return opening(decoder(folder, lambda graph, x: graph.attention(x, x, x, **attributes)))
+
+
+@model_case("Experts", far=10_000)
+def experts_of_a_graph(size, folder):
+    def mix(graph, x):
+        layers = graph.normal(size, 2, 32), "", graph.normal(size, 32, 1)
+        attributes = {"domain": "com.microsoft", "activation_type": "swiglu", "swiglu_fusion": 1}
+        scores = graph.Reshape(graph.project(x, 32, size), np.array([-1, size]))
+        return graph.MoE(x, scores, *layers, **attributes)
+
+    return opening(decoder(folder, mix))
 
 
 @case("Memory for the graph", at=False)
@@ -59,7 +90,7 @@ def levels(size, folder):
     return opening(file)
 
 
-@cases_of("Model")("Memory for the weights", at=False, per_file_byte=16)
+@model_case("Memory for the weights", at=False, per_file_byte=16)
 def memory_for_a_step(size, folder):
     """Each feature of a wide layer has 8 bytes in the file, which allow 128 more, and takes 512 in a step."""
     graph, width = Graph(), size // (512 - 128)
@@ -120,6 +151,13 @@ def context_without_a_past(size, folder):
 
 def opening_toy(folder, extra):
     return opening(ort_models.toy(folder / "model", models.tiny_llama(), extra=extra), backend="ort")
+
+
+@case("Tokens in the vocabulary", far=2**62, at=False)
+def vocabulary(size, folder):
+    attempt = opening_toy(folder, None)
+    (folder / "model/config.json").write_text(f'{{"vocab_size": {size}}}')
+    return attempt
 
 
 @case("`If` nodes", at=False)

@@ -20,10 +20,11 @@ def text(size, folder):
     return program("score", models.tiny_llama(), write_sparse(folder / "text", size), "--threads", 1)
 
 
-def pulling(folder, files):
+def pulling(folder, files, misbehave=lambda hub: None):
     def attempt():
         hub = MockHub()
         hub.publish(files)
+        misbehave(hub)
         program("pull", NAME, env={"HF_ENDPOINT": hub.url, "HF_HOME": str(folder)})()
 
     return attempt
@@ -38,6 +39,18 @@ def index_values(size, folder):
 @program_case("Pages", at=False)
 def pages(size, folder):
     return pulling(folder, {str(i): b"" for i in range(size * PAGE)})
+
+
+@program_case("Bytes in one such page", at=False)
+def page_bytes(size, folder):
+    return pulling(folder, {"a": b""}, lambda hub: hub.listed_as.update(a={"more": "a" * size}))
+
+
+@program_case("Redirects", at=False)
+def redirects(size, folder):
+    """The hub sends a download back to itself, for ever."""
+    files = {"config.json": b"{}", "tokenizer.json": b"{}", "model.safetensors": b"weights"}
+    return pulling(folder, files, lambda hub: setattr(hub, "storage_url", hub.url))
 
 
 @program_case("`--streams`", far=10**30)

@@ -85,8 +85,10 @@ static rmt_attention read_attention(rmt_onnx_step *step) {
     how.scale = rmt_onnx_real(step, "scale", 0);
     how.soft_cap = rmt_onnx_real(step, "softcap", 0);
     int64_t window = rmt_onnx_integer(step, "local_window_size", -1);
-    if (window != -1 && rmt_onnx_supported(step, window > 0 && window <= RMT_MAX_CONTEXT,
-                                           "local_window_size=%lld is not supported", (long long)window))
+    if (window != -1 &&
+        rmt_onnx_supported(step, window > 0, "local_window_size=%lld is not supported", (long long)window) &&
+        RMT_ONNX_CHECK(step, window <= RMT_MAX_CONTEXT, RAMET_ERR_LIMIT, "a window is past the limit of %d tokens",
+                       RMT_MAX_CONTEXT))
         how.window = (size_t)window;
     ramet_tensor *mask[RMT_PROBES];
     if (rmt_onnx_has(step, MASK) && rmt_probe_known(step, MASK, mask)) rmt_scores_read_mask(step, mask, &how);

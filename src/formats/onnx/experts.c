@@ -103,7 +103,8 @@ static void import_experts(rmt_onnx_step *step, const layer_inputs *first, const
     rmt_node node = {RMT_OP_EXPERTS, {x, scores}, .attributes.mixture = read_mixture(step)};
     size_t rows = rmt_onnx_constant_at(step, first->weights)->shape[1];
     if (!x || !scores ||
-        !rmt_onnx_valid(step, scores->type.width <= RMT_MAX_EXPERTS, "there are over %d experts", RMT_MAX_EXPERTS) ||
+        !RMT_ONNX_CHECK(step, scores->type.width <= RMT_MAX_EXPERTS, RAMET_ERR_LIMIT, "there are over %d experts",
+                        RMT_MAX_EXPERTS) ||
         !rmt_onnx_valid(step, rows && rows % 2 == 0 && rows <= RMT_MAX_WIDTH,
                         "its first weights are not pairs of rows"))
         return;
