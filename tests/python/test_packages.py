@@ -133,6 +133,12 @@ def test_in_doubt_the_message_lists_a_name_for_each_file(choose, files, suffix, 
     assert sorted(choose(files, f":{name}").split(": ")[0] for name in names) == sorted(f"/{file}" for file in files)
 
 
+def test_several_checkpoints_are_listed_and_none_is_guessed(read_package, tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.safetensors").touch()
+    assert "holds 2 models; give the path of one: a.safetensors, b.safetensors" in read_package(tmp_path)["error"]
+
+
 @pytest.mark.parametrize("model", ["tiny_model", "tiny_onnx_int4"])
 def test_files_as_people_save_them_give_the_same_logits(request, score, tmp_path, model):
     clean = request.getfixturevalue(model)

@@ -9,11 +9,13 @@ import encoders
 import families
 import heads
 import models
+import numpy as np
 import pytest
 from adapters import adapter
 from cli_helpers import one_line
 from gguf_files import convert
 from mock_hub import blob_name
+from safetensors.numpy import save_file
 from test_heads import exported
 
 OUTSIDE = "a link that leads outside the model's folder"
@@ -204,6 +206,19 @@ def test_json_of_many_empty_objects_is_not_parsed(read_package, tmp_path, name):
 )
 def test_a_config_that_asks_for_much_work(read_package, tmp_path, family, changes, cause):
     assert cause in read_package(families.table()[family].copy(tmp_path / "model", **changes))["error"]
+
+
+def test_a_small_file_whose_first_page_of_kv_would_be_a_gigabyte(ramet_cli, tmp_path):
+    folder, command = checkpoint(tmp_path)
+    layers, count = 256, 2000
+    shapes = {"self_attn.qkv_proj": (6 * count, 1), "self_attn.o_proj": (1, 2 * count), "mlp.gate_up_proj": (2, 1)}
+    shapes |= {"mlp.down_proj": (1, 1), "input_layernorm": 1, "post_attention_layernorm": 1}
+    shapes = {f"layers.{layer}.{name}": shape for layer in range(layers) for name, shape in shapes.items()}
+    shapes |= {"embed_tokens": (384, 1), "lm_head": (384, 1), "norm": 1}
+    save_file({f"{name}.weight": np.zeros(shape, "f2") for name, shape in shapes.items()}, folder / "model.safetensors")
+    sizes = {"num_hidden_layers": layers, "num_attention_heads": count, "num_key_value_heads": count, "head_dim": 2}
+    models.edit_json(folder / "config.json", hidden_size=1, intermediate_size=1, **sizes)
+    assert "the limit for files of" in one_line(ramet_cli(*command, status=1))
 
 
 @pytest.mark.slow

@@ -18,7 +18,11 @@ static bool release_source_and_report(void *user, double fraction) {
 
 static ramet_status check_size(const rmt_program *program, const rmt_package *package, ramet_error *err) {
     enum { ROWS = 128 }; /* A short step's. */
-    size_t needed = program->weight_bytes + ROWS * program->schedule.row_bytes, bytes = rmt_mapped_bytes(package);
+    rmt_memory_layout kept = program->layout;
+    kept.full.dtype = kept.window.dtype = RMT_F16;
+    size_t first_page = rmt_kv_page_bytes(&kept.full) + rmt_kv_page_bytes(&kept.window) + kept.state_bytes;
+    size_t needed = program->weight_bytes + ROWS * program->schedule.row_bytes + first_page;
+    size_t bytes = rmt_mapped_bytes(package);
     if (needed <= rmt_allowance(bytes)) return RAMET_OK;
     return rmt_fail(err, RAMET_ERR_LIMIT,
                     "its weights and a step of %d tokens take %zu MiB; the limit for files of %zu bytes is %zu MiB",
