@@ -65,7 +65,7 @@ ramet_status hub_resolve(hub_repository *repository, ramet_error *err) {
     if (!is_hash(commit))
         return fail(err, RAMET_ERR_FORMAT, "%s/%s: the hub gave no valid commit id", repository->owner,
                     repository->name);
-    strcpy(repository->commit, commit);
+    memcpy(repository->commit, commit, strlen(commit) + 1);
     return RAMET_OK;
 }
 

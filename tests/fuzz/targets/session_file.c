@@ -4,7 +4,6 @@
 #include "models.h"
 
 #include <string.h>
-#include <unistd.h>
 
 /* The first has windows, and the second recurrent layers. */
 static const char *const MODELS[] = {"gemma3", "lfm2"};
@@ -15,6 +14,7 @@ typedef struct {
 } subject;
 
 /* In place of libc's: the disk would take most of the time. */
+int fsync(int descriptor);
 int fsync(int descriptor) { return descriptor < 0 ? -1 : 0; }
 
 static ramet_engine *open_engine(const subject *s, bool is_tight) {
