@@ -86,6 +86,7 @@ def data_in_use():
 
 def outcome_here(attempt, memory):
     try:
+        signal.alarm(600)  # Ends a child that hangs, and so uses no time of the processor.
         set_caps(data_in_use() + memory)
         attempt()
     except (ramet.Error, Refusal) as error:
