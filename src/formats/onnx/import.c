@@ -36,8 +36,7 @@ static rmt_onnx_step step_for(importer *im, const rmt_onnx_node *node) {
 
 /* A decoder's inputs and outputs have conventional names, which genai_config.json may change. */
 static const char *interface_name(const importer *im, const char *side, const char *conventional) {
-    json_object *decoder = rmt_json_get(rmt_json_get(im->package->genai_config, "model"), "decoder");
-    const char *name = rmt_json_text(rmt_json_get(decoder, side), conventional);
+    const char *name = rmt_json_text(rmt_json_get(rmt_onnx_decoder_config(im->package), side), conventional);
     return name ? name : conventional;
 }
 
@@ -172,6 +171,20 @@ static ramet_status import_rows(importer *im, const char *name, rmt_node **rows,
     return rmt_fail(err, RAMET_ERR_UNSUPPORTED, "not a decoder: it computes no '%.100s' from its tokens", name);
 }
 
+/* An encoder runs without a sequence's pages or state. */
+static ramet_status check_encoder(rmt_graph *graph, const char *output) {
+    RMT_TRY(rmt_graph_sort(graph));
+    for (size_t n = 0; n < graph->order.count; n++) {
+        const rmt_node *node = graph->order.items[n];
+        if (node->op == RMT_OP_ATTENTION ? !node->attributes.attention.is_bidirectional
+                                         : node->op->ragged.place != NULL)
+            return rmt_fail(graph->err, RAMET_ERR_UNSUPPORTED,
+                            "it gives '%s' and no logits, but has a decoder's %s; only encoders give embeddings",
+                            output, node->op->name);
+    }
+    return RAMET_OK;
+}
+
 /* The output is a decoder's logits, or else an encoder's rows. */
 static ramet_status import_model(importer *im, branch which, bool is_merged, ramet_error *err) {
     const char *logits = interface_name(im, "outputs", "logits");
@@ -182,8 +195,9 @@ static ramet_status import_model(importer *im, branch which, bool is_merged, ram
     im->prober.one_at_a_time = is_merged && which == WITH_PAST;
     im->prober.sees_all |= which == WITHOUT_PAST;
     RMT_TRY(import_rows(im, is_encoder ? rows : logits, &im->graph->output, err));
-    if (is_encoder) im->graph->hidden = im->graph->output;
-    return RAMET_OK;
+    if (!is_encoder) return RAMET_OK;
+    im->graph->hidden = im->graph->output;
+    return check_encoder(im->graph, rows);
 }
 
 static ramet_status read_branch(rmt_package *package, rmt_graph *graph, rmt_proto file, branch which, bool *is_merged) {
