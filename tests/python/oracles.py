@@ -41,6 +41,8 @@ def ort_logits(folder, ids, accuracy_level=0):
     for value in session.get_inputs():
         if value.name in rows:
             feed[value.name] = np.array([rows[value.name]], np.int64)
+        elif all(isinstance(length, int) for length in value.shape):
+            feed[value.name] = np.zeros(value.shape, np.float32)
         else:
             _, heads, _, head_size = value.shape
             head_size = head_size if isinstance(head_size, int) else genai_head_size(folder)

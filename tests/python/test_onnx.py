@@ -318,3 +318,39 @@ ROW_OPERATORS = {
 def test_operators_on_rows(error_of, name):
     graph = Graph()
     assert error_of(graph, graph.project(ROW_OPERATORS[name](graph, graph.embed(48)), 48)) < 1e-5
+
+
+def linear_attention(graph, x, **attributes):
+    keys = graph.Reshape(graph.LpNormalization(graph.Reshape(x, np.array([0, 0, 3, 16]))), np.array([0, 0, 48]))
+    few = graph.project(x, 48, 3)
+    decay = graph.contrib("LinearAttentionGate", few, graph.normal(3), -abs(graph.normal(3)))
+    inputs = x, keys, x, graph.past(1, 3, 16, 16), decay, graph.Sigmoid(few)
+    return graph.contrib("LinearAttention", *inputs, q_num_heads=3, kv_num_heads=3, outputs=2, **attributes)[0]
+
+
+def convolution(graph, x):
+    inputs = graph.Transpose(x, perm=[0, 2, 1]), graph.normal(48, 1, 3), "", graph.past(1, 48, 2)
+    y = graph.contrib("CausalConvWithState", *inputs, dilation=1, channels_last=0, outputs=2)[0]
+    return graph.Transpose(y, perm=[0, 2, 1])
+
+
+def unquantized_cache(graph, x):
+    x = graph.attention(graph.project(x, 48, 128), "", "", head_size=16, k_quant_type="NONE", v_quant_type="NONE")
+    return graph.project(x, 64, 48)
+
+
+# What the builder always writes is left out, and what it leaves out is written.
+DEFAULTS = {
+    "LinearAttention": linear_attention,
+    "LinearAttention with a scale": lambda g, x: linear_attention(g, x, scale=0.7),
+    "CausalConvWithState": convolution,
+    "GroupQueryAttention": unquantized_cache,
+    "GatedRMSNorm": lambda g, x: g.contrib("GatedRMSNorm", x, g.normal(16), x, activation="swish"),
+    "GatedRMSNorm by a sigmoid": lambda g, x: g.contrib("GatedRMSNorm", x, g.normal(16), x, activation="sigmoid"),
+}
+
+
+@pytest.mark.parametrize("name", DEFAULTS)
+def test_attributes_have_the_defaults_of_onnx_runtime(error_of, name):
+    graph = Graph()
+    assert error_of(graph, graph.project(DEFAULTS[name](graph, graph.embed(48)), 48)) < 1e-5

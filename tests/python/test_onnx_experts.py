@@ -1,5 +1,7 @@
 """MoE and QMoE give the logits that ONNX Runtime does."""
 
+import json
+
 import families
 import models
 import numpy as np
@@ -94,3 +96,15 @@ def test_what_we_would_not_run_exactly_is_refused(read_package, tmp_path, messag
     graph, attributes = Graph(), {"block_size": 32} | REFUSALS[message]
     folder = decoder(graph, tmp_path / "model", "QMoE", *quantised_layers(graph, 4, 32, False), **attributes)
     assert message in read_package(folder)["error"]
+
+
+@pytest.mark.parametrize(("provider", "layout"), [("cuda", None), ("cuda", -1), ("cuda", 0), ("webgpu", -1)])
+def test_the_default_layout_is_refused_only_in_a_package_for_cuda(read_package, tmp_path, provider, layout):
+    graph, attributes = Graph(), {"block_size": 32, "weights_prepacked": layout}
+    folder = decoder(graph, tmp_path / "model", "QMoE", *quantised_layers(graph, 4, 32, False), **attributes)
+    config = {"model": {"decoder": {"session_options": {"provider_options": [{provider: {}}]}}}}
+    (folder / "genai_config.json").write_text(json.dumps(config))
+    if provider == "cuda" and layout != 0:
+        assert "laid out for CUDA" in read_package(folder)["error"]
+    else:
+        assert "error" not in read_package(folder)

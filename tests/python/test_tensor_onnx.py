@@ -164,6 +164,27 @@ def test_a_refusal_names_its_cause(tmp_path, nodes, opset, shape, words):
         rt.OnnxGraph(saved(tmp_path / "m.onnx", nodes, {"x": shape}, opset=opset))(np.ones(2, "float32"))
 
 
+def squared(path, seed, side):
+    """The product with itself of a matrix that is full of the input 'x', or of the constant 'c'."""
+    weights = [numpy_helper.from_array(np.array([side, side]), "shape"), numpy_helper.from_array(np.float32([1]), "c")]
+    nodes = [node("Expand", f"{seed} shape", "m"), node("MatMul", "m m", "p"), node("ReduceMax", "p", keepdims=0)]
+    return saved(path, nodes, {"x": [1]}, weights)
+
+
+@pytest.mark.parametrize(
+    ("seed", "side", "limit", "runs"),
+    [("c", 1024, 0, False), ("c", 1024, 2**31, True), ("x", 1024, 0, True), ("x", 64, 2**18, False), ("x", 64, 2**19, True)],
+)
+def test_work_on_constants_has_a_limit_and_work_on_inputs_may_be_given_one(tmp_path, seed, side, limit, runs):
+    graph, x = rt.OnnxGraph(squared(tmp_path / "m.onnx", seed, side), work_limit=limit), np.float32([1])
+    if runs:
+        assert graph(x)[0].numpy() == side
+    else:
+        with pytest.raises(ramet.Error, match=r"\(MatMul\).*more work than the limit"):
+            graph(x)
+    assert rt.sum(rt.ones((1 << 20,))).numpy() == 1 << 20  # The limit has ended with the compilation.
+
+
 def test_a_damaged_file_gives_a_result_or_an_error(tmp_path):
     whole, rng, outcomes = network(tmp_path / "m.onnx").read_bytes(), np.random.default_rng(2), Counter()
     for trial in range(3 * len(whole)):

@@ -71,6 +71,8 @@ enum {
 static void refuse_variants(rmt_onnx_step *step) {
     (void)rmt_onnx_supported(step, !rmt_onnx_has(step, KEY_SCALE) && !rmt_onnx_has(step, VALUE_SCALE),
                              "a quantised cache is not supported");
+    rmt_onnx_choice(step, "k_quant_type", (const char *[]){"NONE", NULL});
+    rmt_onnx_choice(step, "v_quant_type", (const char *[]){"NONE", NULL});
     for (size_t i = PAST_KEY; i <= PAST_VALUE; i++)
         (void)rmt_onnx_supported(step, step->inputs[i].kind == RMT_ONNX_OTHER,
                                  "a past that is not an input of the model is not supported");

@@ -133,9 +133,26 @@ void rmt_import_moe(rmt_onnx_step *step) {
     import_experts(step, &(layer_inputs){.weights = 2, .bias = 3}, &(layer_inputs){.weights = 4, .bias = 5});
 }
 
+static bool is_for_cuda(const rmt_package *package) {
+    const json_object *providers =
+        rmt_json_get(rmt_json_get(rmt_onnx_decoder_config(package), "session_options"), "provider_options");
+    for (size_t i = 0; json_object_is_type(providers, json_type_array) && i < json_object_array_length(providers); i++)
+        if (rmt_json_get(json_object_array_get_idx(providers, i), "cuda")) return true;
+    return false;
+}
+
+/* The default layout is that of the provider which the file was made for, and only CUDA's is not plain. */
+static void expect_plain_weights(rmt_onnx_step *step) {
+    enum { BY_PROVIDER = -1 };
+    int64_t layout = rmt_onnx_integer(step, "weights_prepacked", BY_PROVIDER);
+    (void)rmt_onnx_supported(step, layout == BY_PROVIDER ? !is_for_cuda(step->package) : layout == 0,
+                             "weights that are laid out for CUDA (weights_prepacked=%lld) are not supported",
+                             (long long)layout);
+}
+
 void rmt_import_quantized_moe(rmt_onnx_step *step) {
     rmt_onnx_choice(step, "quant_type", (const char *const[]){"int", NULL});
-    rmt_onnx_only(step, "weights_prepacked", 0);
+    expect_plain_weights(step);
     rmt_onnx_integer(step, "accuracy_level", 0); /* Our kernels have one way to multiply. */
     refuse_inputs(step, 8, 11);                  /* A third layer. */
     refuse_inputs(step, 13, 17);                 /* Its zero points, weights apart from the scores, and FP4's scales. */

@@ -81,6 +81,11 @@ const rmt_onnx_operator *rmt_onnx_operator_of(const rmt_onnx_node *node); /* NUL
 /* What imports the node if none of its inputs depends on the tokens. NULL if that makes no difference. */
 rmt_onnx_import *rmt_onnx_known_import_of(const rmt_onnx_node *node);
 
+/* What genai_config.json says of the decoder, or NULL. */
+static inline json_object *rmt_onnx_decoder_config(const rmt_package *package) {
+    return rmt_json_get(rmt_json_get(package->genai_config, "model"), "decoder");
+}
+
 static inline bool rmt_onnx_ok(const rmt_onnx_step *step) { return step->graph->status == RAMET_OK; }
 
 /* Both fail the step unless the condition holds, and give whether it is still sound. The first is for what the

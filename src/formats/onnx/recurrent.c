@@ -19,6 +19,8 @@ void rmt_import_causal_convolution(rmt_onnx_step *step) {
     enum { X, WEIGHTS, BIAS, STATE };
     expect_state(step, STATE);
     rmt_onnx_only(step, "ndim", 1);
+    rmt_onnx_only(step, "dilation", 1);
+    rmt_onnx_only(step, "channels_last", 0);
     bool has_silu = rmt_onnx_choice(step, "activation", (const char *[]){"none", "silu", "swish", NULL}) != 0;
     rmt_node *x = rmt_onnx_channels(step, X);
     const rmt_onnx_constant *given = rmt_onnx_constant_at(step, WEIGHTS);
@@ -43,6 +45,8 @@ void rmt_import_linear_attention(rmt_onnx_step *step) {
     rmt_node *log_decay = rmt_onnx_rows(step, LOG_DECAY), *strength = rmt_onnx_rows(step, STRENGTH);
     if (!strength || !rmt_onnx_expect(step, LOG_DECAY, log_decay->type.width == value_heads, "one decay for each head"))
         return;
+    size_t key_size = qkv[QUERY]->type.width / heads;
+    if (scale == 0) scale = 1 / sqrtf((float)key_size);
     if (scale != 1)
         qkv[QUERY] = rmt_emit(step->graph, RMT_OP_SCALE, .inputs = {qkv[QUERY]}, .attributes.factor = scale);
     step->outputs[0] = rmt_onnx_result(
@@ -55,15 +59,17 @@ void rmt_import_linear_attention_gate(rmt_onnx_step *step) {
     if (!x) return;
     rmt_node *bias = rmt_onnx_vector(step, BIAS, x->type.width), *rates = rmt_onnx_vector(step, RATES, x->type.width);
     step->outputs[0] = rmt_onnx_result(rmt_emit_log_decay(step->graph, x, bias, rates));
-    step->outputs[1] = rmt_onnx_result(activated(step, rmt_onnx_rows(step, STRENGTH), RMT_SIGMOID));
+    if (rmt_onnx_has(step, STRENGTH))
+        step->outputs[1] = rmt_onnx_result(activated(step, rmt_onnx_rows(step, STRENGTH), RMT_SIGMOID));
 }
 
 void rmt_import_gated_rms_norm(rmt_onnx_step *step) {
     enum { X, GAIN, GATE };
     float epsilon = rmt_onnx_real(step, "epsilon", 1e-5F);
+    bool is_sigmoid = rmt_onnx_choice(step, "activation", (const char *[]){"silu", "swish", "sigmoid", NULL}) == 2;
     rmt_node *x = rmt_onnx_rows(step, X), *gain = rmt_onnx_vector(step, GAIN, rmt_onnx_constant_at(step, GAIN)->count);
     x = rmt_emit(step->graph, RMT_OP_RMS_NORM, .inputs = {x, gain}, .attributes.norm.epsilon = epsilon);
-    rmt_node *gate = activated(step, rmt_onnx_rows(step, GATE), RMT_SILU);
+    rmt_node *gate = activated(step, rmt_onnx_rows(step, GATE), is_sigmoid ? RMT_SIGMOID : RMT_SILU);
     step->outputs[0] = rmt_onnx_result(rmt_emit(step->graph, RMT_OP_MUL, .inputs = {x, gate}));
 }
 

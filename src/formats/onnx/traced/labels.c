@@ -98,7 +98,7 @@ static rmt_onnx_value arranged(rmt_onnx_step *step, ramet_tensor *const at[RMT_L
 /* A past is [batch, heads, tokens, head size]. The GenAI builder leaves the last to its config. */
 static bool label_past(rmt_onnx_step *step, size_t input, ramet_tensor *at[RMT_LABELLED_PROBES]) {
     const rmt_onnx_input *past = step->inputs[input].input;
-    const json_object *decoder = rmt_json_get(rmt_json_get(step->package->genai_config, "model"), "decoder");
+    const json_object *decoder = rmt_onnx_decoder_config(step->package);
     int64_t heads = past->rank == 4 ? past->shape[1] : 0, head_size = heads ? past->shape[3] : 0;
     if (!head_size) head_size = json_object_get_int(rmt_json_get(decoder, "head_size"));
     bool fits = heads && head_size > 0 && heads <= RMT_MAX_WIDTH / head_size;
