@@ -302,6 +302,9 @@ ROW_OPERATORS = {
     "Cast": lambda g, x: g.Add(g.Cast(x, to=1), g.Cast(g.normal(48).astype(np.float16), to=1)),
     "Transpose": lambda g, x: g.MatMul(x, g.Transpose(g.Reshape(g.normal(48, 6, 8), np.array([0, -1])))),
     "learned positions": lambda g, x: g.Add(x, g.Gather(g.normal(POSITIONS, 48), g.Cast("position_ids", to=6))),
+    "a table that is cut to the length": lambda g, x: g.Add(
+        x, g.Gather(g.Slice(g.normal(POSITIONS, 48), np.array([0]), g.Shape("attention_mask", start=1)), "position_ids")
+    ),
     "LayerNormalization": lambda g, x: g.LayerNormalization(x, g.normal(48), g.normal(48), epsilon=0.1),
     "SkipLayerNormalization": lambda g, x: g.SkipLayerNormalization(
         x, g.embed(48), g.normal(48), g.normal(48), g.normal(48), domain="com.microsoft"
