@@ -9,6 +9,11 @@ import pytest
 from onnx import TensorProto, helper
 from onnx_graphs import Graph
 
+
+def causal_attention(graph, x):
+    return graph.attention(x, x, x, head_size=8, kv_num_heads=4)
+
+
 # ---- Files ----
 
 
@@ -133,29 +138,39 @@ def test_a_small_model_cannot_take_long_to_import(read_package, tmp_path, work):
     assert "more work than the limit" in read_package(graph.save(graph.project(x, 32), tmp_path / "model"))["error"]
 
 
-def overlapping_weights(folder, count):
-    """Matrices of 4 MiB, which are all but the same bytes."""
-    graph = Graph()
-    x = graph.project(graph.embed(1), 1, 1024)
-    for offset in range(count):
+def overlapping_weights(graph, x, width, folder):
+    """200 products with matrices of 4 MiB, which are all but the same bytes."""
+    x = graph.project(graph.project(x, width, 1), 1, 1024)
+    for offset in range(200):
         matrix = external("data")
         matrix.dims[:] = [1024, 1024]
         matrix.external_data.add(key="offset", value=str(4 * offset))
         x = graph.MatMul(x, matrix)
-    graph.save(graph.project(graph.project(x, 1024, 1), 1), folder)
-    (folder / "data").write_bytes(bytes((4 << 20) + 4 * count))
-    return folder
+    (folder / "data").write_bytes(bytes(5 << 20))
+    return graph.project(graph.project(x, 1024, 1), 1, width)
 
 
 def test_weights_that_overlap_cannot_multiply_a_file(ramet_cli, tmp_path):
-    folder = overlapping_weights(tmp_path / "model", 200)
-    assert "a step of 128 tokens take 80" in ramet_cli("run", folder, "Hello", "--raw", status=1).stderr
+    graph = Graph()
+    x = overlapping_weights(graph, causal_attention(graph, graph.embed(32)), 32, tmp_path)
+    onnx.save(graph.model(graph.project(x, 32)), tmp_path / "model.onnx")
+    shutil.copy(models.tiny_llama() / "tokenizer.json", tmp_path)
+    assert "a step of 128 tokens take 80" in ramet_cli("run", tmp_path, "Hello", "--raw", status=1).stderr
+
+
+def test_weights_that_overlap_cannot_multiply_a_draft_head(ramet_cli, tiny_model, tmp_path):
+    graph, width = Graph(), models.TINY["hidden_size"]
+    graph.inputs.append(helper.make_tensor_value_info("hidden_states", TensorProto.FLOAT, None))
+    x = overlapping_weights(graph, causal_attention(graph, graph.project("hidden_states", width, 32)), 32, tmp_path)
+    onnx.save(graph.model(graph.project(x, 32, width), "mtp_hidden"), tmp_path / "model.onnx")
+    (tmp_path / "config.json").write_text('{"model_type": "llama_mtp"}')
+    done = ramet_cli("run", tiny_model, "Hello", "--raw", "--max-tokens", 1, "--draft", tmp_path, status=1)
+    assert "a step of 128 tokens take 80" in done.stderr
 
 
 def test_rows_that_double_cannot_multiply_a_file(ramet_cli, tmp_path):
     graph = Graph()
-    x = graph.embed(32)
-    x = graph.attention(x, x, x, head_size=8, kv_num_heads=4)
+    x = causal_attention(graph, graph.embed(32))
     for _ in range(15):
         x = graph.Concat(x, x, axis=-1)
     folder = graph.save(graph.project(graph.Slice(x, *np.array([[0], [1], [2]])), 1), tmp_path / "model")
@@ -163,10 +178,6 @@ def test_rows_that_double_cannot_multiply_a_file(ramet_cli, tmp_path):
 
 
 # ---- Graphs that are not what they seem ----
-
-
-def causal_attention(graph, x):
-    return graph.attention(x, x, x, head_size=8, kv_num_heads=4)
 
 
 def convolution(graph, x):

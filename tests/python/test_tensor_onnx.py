@@ -173,7 +173,13 @@ def squared(path, seed, side):
 
 @pytest.mark.parametrize(
     ("seed", "side", "limit", "runs"),
-    [("c", 1024, 0, False), ("c", 1024, 2**31, True), ("x", 1024, 0, True), ("x", 64, 2**18, False), ("x", 64, 2**19, True)],
+    [
+        ("c", 1024, 0, False),
+        ("c", 1024, 2**31, True),
+        ("x", 1024, 0, True),
+        ("x", 64, 2**18, False),
+        ("x", 64, 2**19, True),
+    ],
 )
 def test_work_on_constants_has_a_limit_and_work_on_inputs_may_be_given_one(tmp_path, seed, side, limit, runs):
     graph, x = rt.OnnxGraph(squared(tmp_path / "m.onnx", seed, side), work_limit=limit), np.float32([1])

@@ -44,8 +44,14 @@ def quantized(g):
     return attended(g, x, *more, do_rotary=1, local_window_size=2, softcap=2.0)
 
 
+def nibbles(*shape):
+    return helper.make_tensor("", TensorProto.UINT4, shape, bytes(np.prod(shape) // 2), raw=True)
+
+
 def experts(g):
-    x = attended(g, embedded(g))
+    x = g.GatherBlockQuantized(nibbles(VOCABULARY, WIDTH), "input_ids", g.normal(VOCABULARY), nibbles(VOCABULARY, 1))
+    x = g.contrib("MRotaryEmbedding", g.Gelu(x), "position_ids", g.normal(CONTEXT, 4), g.normal(CONTEXT, 4))
+    x = g.contrib("SkipLayerNormalization", x, attended(g, x), g.normal(WIDTH), g.normal(WIDTH))
     scores = g.Reshape(mixed(g, x, 3), ints(-1, 3))
     x = g.contrib("MoE", x, scores, g.normal(3, 32, WIDTH), g.normal(3, 32), g.normal(3, WIDTH, 16), **SWIGLU)
     layers = codes(g, 3, 32, 8), g.normal(3, 32, 1), "", codes(g, 3, WIDTH, 8), g.normal(3, WIDTH, 1)
@@ -96,7 +102,8 @@ def root_mean_square(g, x):
 
 def attention(g, q, k, v, mask):
     scores = g.Mul(g.Tanh(g.Div(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), number(3))), number(2))
-    y = g.MatMul(g.Softmax(mask(scores), axis=-1), v)
+    weights = g.Softmax(mask(scores), axis=-1)
+    y = g.MatMul(g.Where(g.IsNaN(weights), number(0), weights), v)
     return g.Reshape(g.Transpose(y, perm=[0, 2, 1, 3]), ints(0, 0, -1))
 
 
