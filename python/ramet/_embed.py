@@ -39,7 +39,6 @@ class Embedder(Resource):
         pointer = c_void_p()
         call(lib.ramet_embedder_open, self.model._handle, byref(settings), byref(pointer))
         self._held = Handle(pointer, lib.ramet_embedder_close)
-        self.width: int = self.model.info.embedding_width
 
     def close(self) -> None:
         """Lets go of the embedder and its model."""
@@ -75,7 +74,8 @@ class Embedder(Resource):
             prompt_name=c_string("prompt_name", prompt_name),
             prompt=c_string("prompt", prompt),
         )
-        vectors = np.empty((len(held), min(dimensions or self.width, self.width)), np.float32)
+        width = self.model.info.embedding_width
+        vectors = np.empty((len(held), min(dimensions or width, width)), np.float32)
         handle = self._handle
 
         def work(report: Callable[[float], bool]) -> None:

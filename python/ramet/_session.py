@@ -86,7 +86,7 @@ class Session:
 
     # The history.
 
-    def append(self, input: str | TokenIds, *, literal: bool = False) -> None:
+    def append(self, input: str | TokenIds, /, *, literal: bool = False) -> None:
         """Adds text or token ids. With `literal`, text that spells a control token stays text."""
         if isinstance(input, str):
             text = utf8(input)
@@ -139,7 +139,7 @@ class Session:
         self._run(lib.ramet_session_logits, row.ctypes, row.size)
         return row
 
-    def score(self, input: str | TokenIds, *, logits: bool = False) -> Score:
+    def score(self, input: str | TokenIds, /, *, logits: bool = False) -> Score:
         """Scores text or token ids as a continuation of the history, which does not change."""
         engine = self._engine
         tokens = c_tokens(engine.tokenizer.encode(input, special=False) if isinstance(input, str) else input)

@@ -19,6 +19,7 @@ enum {
     FLAGS_ANSWER = 1 << 9,
     FLAGS_EMBED = 1 << 10,
     FLAGS_CACHE = 1 << 11,
+    FLAGS_ENGINE = 1 << 12,
 };
 
 typedef struct {
@@ -48,7 +49,7 @@ bool flags_next(unsigned groups, const flag **option);
 extern const command_line flags_unset; /* What holds where no flag is given. */
 
 /* Groups that are listed under a title of their own. */
-enum { FLAG_SECTION_COUNT = 3, FLAGS_IN_SECTIONS = FLAGS_ANSWER | FLAGS_SAMPLING | FLAGS_LOADING };
+enum { FLAG_SECTION_COUNT = 4, FLAGS_IN_SECTIONS = FLAGS_ANSWER | FLAGS_SAMPLING | FLAGS_LOADING | FLAGS_ENGINE };
 typedef struct {
     unsigned group;
     const char *title;

@@ -13,8 +13,9 @@
 enum { EXIT_WRONG_CALL = 2, EXIT_INTERRUPTED = 128 + SIGINT };
 
 static const command commands[] = {
-    {"run", " MODEL [PROMPT]", 1, 2, FLAGS_COMMON | FLAGS_RUN | FLAGS_ANSWER | FLAGS_SAMPLING | FLAGS_LOADING,
-     command_run, "answer a prompt, or chat on a terminal",
+    {"run", " MODEL [PROMPT]", 1, 2,
+     FLAGS_COMMON | FLAGS_RUN | FLAGS_ANSWER | FLAGS_SAMPLING | FLAGS_LOADING | FLAGS_ENGINE, command_run,
+     "answer a prompt, or chat on a terminal",
      "Answers PROMPT, or else piped input. With neither it chats on the terminal,\n"
      "where Ctrl-C stops an answer and /help lists the commands."},
     {"embed", " MODEL [TEXT...]", 1, SIZE_MAX, FLAGS_COMMON | FLAGS_EMBED | FLAGS_LOADING, command_embed,
@@ -24,14 +25,15 @@ static const command commands[] = {
     {"tokenize", " MODEL [TEXT]", 1, 2, FLAGS_COMMON | FLAGS_TOKENIZE, command_tokenize,
      "turn text or a chat into token ids",
      "Prints the token ids of TEXT, or else of piped input. It needs no weights."},
-    {"score", " MODEL FILE", 2, 2, FLAGS_COMMON | FLAGS_SCORE | FLAGS_LOADING, command_score,
+    {"score", " MODEL FILE", 2, 2, FLAGS_COMMON | FLAGS_SCORE | FLAGS_LOADING | FLAGS_ENGINE, command_score,
      "measure the perplexity of a text",
      "Prints the perplexity of the text in FILE (- for piped input), over every token\n"
      "but the first. The text must fit in the context."},
-    {"bench", " MODEL", 1, 1, FLAGS_COMMON | FLAGS_BENCH | FLAGS_LOADING, command_bench, "measure speed and memory",
+    {"bench", " MODEL", 1, 1, FLAGS_COMMON | FLAGS_BENCH | FLAGS_LOADING | FLAGS_ENGINE, command_bench,
+     "measure speed and memory",
      "Times prefill and greedy decode on random tokens, after a short warm-up and with\n"
      "no prefix reuse. Also reports the time to load and the peak resident memory."},
-    {"serve", " MODEL...", 1, SIZE_MAX, FLAGS_COMMON | FLAGS_SERVE | FLAGS_LOADING, command_serve,
+    {"serve", " MODEL...", 1, SIZE_MAX, FLAGS_COMMON | FLAGS_SERVE | FLAGS_LOADING | FLAGS_ENGINE, command_serve,
      "serve models over HTTP",
      "Answers OpenAI's and Anthropic's clients, keeps sessions that branch, and has a\n"
      "chat page at /. It prints its address when it is ready. SIGTERM drains it."},
@@ -44,7 +46,8 @@ static const command commands[] = {
     {"cache", "", 0, 0, FLAGS_COMMON | FLAGS_CACHE, command_cache, "list or clear the cache of packed weights",
      "Lists the packed weights that are kept to make a model's next start quick, the\n"
      "most recently used first. Honours RAMET_WEIGHT_CACHE and XDG_CACHE_HOME."},
-    {"show", " MODEL", 1, 1, FLAGS_COMMON | FLAGS_LOADING, command_show, "say what a model is and how it will run",
+    {"show", " MODEL", 1, 1, FLAGS_COMMON | FLAGS_LOADING | FLAGS_ENGINE, command_show,
+     "say what a model is and how it will run",
      "Loads a model as 'run' would with the same flags, and prints what it is, how it\n"
      "runs and its generation defaults."},
 };

@@ -184,6 +184,7 @@ def test_each_kind_of_model_refuses_the_other_kind_of_work(ramet_cli, bert, tiny
     assert "gives embeddings, and cannot generate" in ramet_cli("run", bert, "Hi", status=1).stderr
     assert "generates text, and gives no embeddings" in ramet_cli("embed", tiny_model, "Hi", status=1).stderr
     assert json.loads(ramet_cli("show", bert, "--json").stdout)["embedding_width"] == 48
+    assert "--draft" in ramet_cli("embed", bert, "Hi", "--draft", "lookup", status=2).stderr
 
 
 def test_the_program_embeds_arguments_or_lines(ramet_cli, bert):

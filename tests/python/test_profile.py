@@ -176,6 +176,12 @@ def test_run_prints_its_table_beside_an_unchanged_answer(ramet_cli, tiny_model):
 
 
 @pytest.mark.slow
+def test_run_divides_its_prompt_into_steps_of_chunk(ramet_cli, tiny_model):
+    report = json.loads(ramet_cli("run", tiny_model, "Hi", "--max-tokens=1", "--chunk=4", "--profile", "--json").stdout)
+    assert report["profile"]["prefill"]["model"]["calls"] == math.ceil(report["prompt_tokens"] / 4) > 1
+
+
+@pytest.mark.slow
 def test_embed_has_its_profile_in_its_json(ramet_cli):
     report = json.loads(ramet_cli("embed", encoders.tiny_encoder(), "a text", "--profile", "--json").stdout)
     assert (len(report["embeddings"]), report["profile"]["decode"]) == (1, None)
