@@ -7,6 +7,10 @@ set(CPACK_PACKAGE_DESCRIPTION "The ramet program and server, and the C libraries
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
+# These have ldconfig run, and let a package that links the libraries depend on this version or any later one.
+# cpack warns that wgpu-native is left out of that list, as it should be.
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 
 # dpkg-shlibdeps finds what is linked. It cannot see what is opened at run time, or what the static library needs.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
