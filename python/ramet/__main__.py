@@ -4,13 +4,12 @@ import os
 import signal
 import sys
 
-from ._tools import PROGRAM, find_onnxruntime
+from ._tools import PROGRAM, program_environment
 
 
 def main() -> None:
-    find_onnxruntime()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the program would inherit that.
-    os.execv(PROGRAM, ["ramet", *sys.argv[1:]])
+    os.execve(PROGRAM, ["ramet", *sys.argv[1:]], program_environment())
 
 
 if __name__ == "__main__":

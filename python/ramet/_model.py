@@ -12,7 +12,7 @@ from ._abi import lib
 from ._handles import Handle, Resource
 from ._task import Task
 from ._text import Tokenizer
-from ._tools import find_onnxruntime, open_or_download
+from ._tools import load_onnxruntime, open_or_download
 from ._values import PathLike, c_path, c_string, call, integer
 
 
@@ -90,7 +90,7 @@ class Model(Resource):
     def __init__(self, model: PathLike, **options: Unpack[ModelOptions]) -> None:
         path, c_options = c_path(model), _c_options(options)
         if options.get("backend") == "ort":
-            find_onnxruntime()
+            load_onnxruntime()
 
         def load(report: Callable[[float], bool]) -> Handle:
             pointer = c_void_p()

@@ -16,16 +16,27 @@ PROGRAM = Path(__file__).with_name("ramet")
 T = TypeVar("T")
 
 
-def find_onnxruntime() -> None:
-    """Loads the library of an installed `onnxruntime`, unless the user has named another. Ramet finds it by name."""
+def _find_onnxruntime() -> Path | None:
+    """The library of an installed `onnxruntime`, unless the user has named another."""
     if os.environ.get("RAMET_ORT_LIBRARY") or not (spec := find_spec("onnxruntime")):
-        return
-    for folder in spec.submodule_search_locations or ():
-        for library in Path(folder).glob("capi/libonnxruntime.so*"):
-            try:
-                CDLL(str(library))
-            except OSError as error:
-                raise Error(Status.BACKEND, f"cannot load ONNX Runtime: {error}") from None
+        return None
+    folders = spec.submodule_search_locations or ()
+    return next((file for folder in folders for file in Path(folder).glob("capi/libonnxruntime.so*")), None)
+
+
+def load_onnxruntime() -> None:
+    """Once it is in this process, Ramet finds it by name."""
+    if library := _find_onnxruntime():
+        try:
+            CDLL(str(library))
+        except OSError as error:
+            raise Error(Status.BACKEND, f"cannot load ONNX Runtime: {error}") from None
+
+
+def program_environment() -> dict[str, str]:
+    """The program has none of this process's libraries, so it is told where ONNX Runtime is."""
+    library = _find_onnxruntime()
+    return {**os.environ, "RAMET_ORT_LIBRARY": str(library)} if library else dict(os.environ)
 
 
 def _download(name: str, command: list[str]) -> None:

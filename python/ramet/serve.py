@@ -22,7 +22,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from yarl import URL
 
-from ._tools import PROGRAM, find_onnxruntime
+from ._tools import PROGRAM, program_environment
 from ._values import PathLike
 
 __all__ = ["application"]
@@ -47,11 +47,11 @@ class Replica:
     """One `ramet serve` on loopback. Neither outlives the other."""
 
     async def __init__(self, arguments: list[str]) -> None:  # type: ignore[misc]  # Ray awaits it.
-        find_onnxruntime()
         command = [os.fspath(PROGRAM), "serve", *arguments, "--host", "127.0.0.1", "--port", "0", "--json"]
         # The signal comes when the starting thread ends, and this one runs the replica's event loop.
         self._server = await asyncio.create_subprocess_exec(
             *("setpriv", "--pdeathsig", "TERM", *command),
+            env=program_environment(),
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,
         )

@@ -456,6 +456,15 @@ def test_the_wheel_of_onnx_runtime_is_found_unless_another_is_named(python, tiny
     assert python(script, tiny_onnx, RAMET_ORT_LIBRARY="/no/such.so") == "backend True\n"
 
 
+def test_the_command_tells_the_program_where_the_wheel_of_onnx_runtime_is(python, tiny_onnx):
+    script = """
+        from ramet.__main__ import main
+        sys.argv[1:] = ["show", model, "--backend", "ort", "--json"]
+        main()
+    """
+    assert json.loads(python(script, tiny_onnx, RAMET_ORT_LIBRARY=""))["backend"] == "ort"
+
+
 def test_the_example_prints_different_branches(python):
     assert len(set(python(str(ROOT / "examples/branches.py")).splitlines())) == 4
 
