@@ -111,11 +111,14 @@ uint64_t rmt_memory_available(void) {
     return rmt_min(read_labelled("/proc/meminfo", "MemAvailable:") << 10, left);
 }
 
-double rmt_seconds(void) {
+static double read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
+
+double rmt_seconds(void) { return read_clock(CLOCK_MONOTONIC); }
+double rmt_thread_seconds(void) { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 
 uint64_t rmt_entropy(void) {
     uint64_t bits = 0;

@@ -24,7 +24,8 @@ size_t rmt_cpu_threads(void); /* How many can run at once, within the same. */
 uint64_t rmt_memory_limit(void);
 uint64_t rmt_memory_available(void); /* How much of that could be had without swapping; 0 if there is no telling. */
 
-double rmt_seconds(void); /* Monotonic. */
+double rmt_seconds(void);        /* Monotonic. */
+double rmt_thread_seconds(void); /* That the processor has spent on this thread. */
 uint64_t rmt_entropy(void);
 
 #endif

@@ -1,10 +1,10 @@
 #include "engine/adapters/config.h"
 
+#include "base/cpu.h"
 #include "tensor/low_rank.h"
 #include "text/regex.h"
 
 #include <math.h>
-#include <time.h>
 
 /* Each match is bounded, but there is one for every pattern and module. */
 enum { MOST_PATTERNS = 1 << 11, MOST_MATCHING_SECONDS = 2 };
@@ -57,12 +57,6 @@ typedef struct {
     ramet_error *err;
 } matching;
 
-static double processor_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 /* Makes the pattern the key of each module that has none yet, if it matches the whole name or all of it after a dot. */
 static ramet_status apply_pattern(const matching *m, const char *pattern, const char **keys) {
     char *anchored = rmt_format("(?:\\A|\\.)(?:%s)\\z", pattern);
@@ -90,7 +84,7 @@ static ramet_status find_keys(const matching *m, const json_object *config, cons
                         json_object_object_length(patterns), MOST_PATTERNS);
     json_object_iter each;
     json_object_object_foreachC(patterns, each) {
-        if (processor_seconds() > m->deadline)
+        if (rmt_thread_seconds() > m->deadline)
             return rmt_fail(m->err, RAMET_ERR_LIMIT, "its patterns take more than %d seconds to match",
                             MOST_MATCHING_SECONDS);
         RMT_TRY(apply_pattern(m, each.key, keys));
@@ -116,7 +110,7 @@ static ramet_status read_module(const json_object *config, const char *rank_key,
 
 ramet_status rmt_peft_read_settings(const json_object *config, rmt_peft_module *modules, size_t count,
                                     ramet_error *err) {
-    matching m = {modules, count, rmt_regex_scratch_create(), processor_seconds() + MOST_MATCHING_SECONDS, err};
+    matching m = {modules, count, rmt_regex_scratch_create(), rmt_thread_seconds() + MOST_MATCHING_SECONDS, err};
     const char **keys = rmt_calloc(2 * count, sizeof *keys);
     ramet_status status = m.scratch && keys ? find_keys(&m, config, "rank_pattern", keys) : rmt_fail_memory(err);
     if (status == RAMET_OK) status = find_keys(&m, config, "alpha_pattern", keys + count);
