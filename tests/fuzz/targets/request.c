@@ -2,7 +2,7 @@
  * is a capital if it is to run in the input's session, and then the body. "$ID" stands for the last reply's id. */
 #include "fuzz.h"
 
-#include "cli/flags.h"
+#include "cli/arguments.h"
 #include "server/daemon.h"
 #include "server/sessions/store.h"
 
@@ -47,7 +47,7 @@ static void start(fixture *world) {
     static const command serve = {.most_operands = 2, .groups = FLAGS_SERVE | FLAGS_LOADING};
     static char *const words[] = {"decoder", "encoder", "--port", "0", "--threads", "1", "--kv-memory", "256K", NULL};
     ramet_error err;
-    FUZZ_REQUIRE(flags_parse(&serve, words, &world->line, &err) == RAMET_OK);
+    FUZZ_REQUIRE(arguments_parse(&serve, words, &world->line, &err) == RAMET_OK);
     FUZZ_REQUIRE(listener_bind(&world->line.serve, &world->bound, &err) == RAMET_OK);
     FUZZ_REQUIRE(server_open(&world->line, must(fopen("/dev/null", "w")), &world->server, &err) == RAMET_OK);
     FUZZ_REQUIRE(daemon_start(&world->server, &world->bound, &world->daemon, &err) == RAMET_OK);
@@ -195,7 +195,7 @@ static size_t some_value(const char *text, unsigned *seed, size_t *start) {
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed) {
     static const char odd[] =
         ":null :true :false :0 :1 :2 :-1 :20 :399 :0.5 :1e-45 :3e38 :-3e38 :1e999 :NaN :1. "
-        ":2147483648 :9223372036854775807 :\"\" :\"\\u0000\" :\"\\ud800\" :\"é🌳\" :\"{}\" "
+        ":2147483648 :9223372036854775807 :-99999999999999999999 :\"\" :\"\\u0000\" :\"\\ud800\" :\"é🌳\" :\"{}\" "
         ":\"<|im_end|>\" :\"<tool_call>\" :\"</think>\" :[] :[[]] :[null] :[\"\"] :{} :{\"\":{}} ";
     SCOPED(heap) char *text = fuzz_string(data, size);
     const char *donor = rand_r(&seed) % 2 ? odd : text;
