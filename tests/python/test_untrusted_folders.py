@@ -221,8 +221,7 @@ def test_a_small_file_whose_first_page_of_kv_would_be_a_gigabyte(ramet_cli, tmp_
     assert "the limit for files of" in one_line(ramet_cli(*command, status=1))
 
 
-@pytest.mark.slow
 def test_patterns_of_an_adapter_that_would_take_minutes_to_match(ramet_cli, tmp_path):
     folder, command = lora(tmp_path)
     models.edit_json(folder / "adapter_config.json", rank_pattern={f".*.*.*.*[!-#]|{i}!": 1 for i in range(2048)})
-    assert "its patterns take more than" in one_line(ramet_cli(*command, status=1))
+    assert "a pattern backtracks more than" in one_line(ramet_cli(*command, status=1))
