@@ -45,6 +45,18 @@ static ramet_status check_results(const rmt_program *program) {
     return RAMET_OK;
 }
 
+static ramet_status check_size(const rmt_program *program, size_t most_bytes) {
+    enum { ROWS = 128 }; /* A short step's. */
+    rmt_memory_layout kept = program->layout;
+    kept.full.dtype = kept.window.dtype = RMT_F16;
+    size_t first_page = rmt_kv_page_bytes(&kept.full) + rmt_kv_page_bytes(&kept.window) + kept.state_bytes;
+    size_t needed = program->weight_bytes + ROWS * program->schedule.row_bytes + first_page;
+    if (!most_bytes || needed <= most_bytes) return RAMET_OK;
+    return rmt_fail(program->graph.err, RAMET_ERR_LIMIT,
+                    "its weights and a step of %d tokens take %zu MiB; the limit for files of its size is %zu MiB",
+                    ROWS, needed >> 20, most_bytes >> 20);
+}
+
 ramet_status rmt_program_plan(rmt_program *program, const rmt_compile_options *options) {
     rmt_graph *graph = &program->graph;
     RMT_TRY(rmt_pass_share(graph));
@@ -57,7 +69,8 @@ ramet_status rmt_program_plan(rmt_program *program, const rmt_compile_options *o
     RMT_TRY(rmt_pass_fuse(graph));
     RMT_TRY(check_results(program));
     RMT_TRY(rmt_schedule_make(graph, &program->schedule));
-    return rmt_weights_count(program, options->donor);
+    RMT_TRY(rmt_weights_count(program, options->donor));
+    return check_size(program, options->most_bytes);
 }
 
 ramet_status rmt_program_compile(rmt_program *program, const rmt_compile_options *options) {

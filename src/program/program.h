@@ -30,6 +30,7 @@ typedef struct {
 typedef struct {
     unsigned bits; /* 4 or 8 to quantise float weights, else 0. */
     size_t threads;
+    size_t most_bytes; /* For the weights, a short step, a page of KV and the state. 0 for no limit. */
     /* Called after every few megabytes of weights, when none of their source is being read. */
     ramet_progress_fn progress;
     void *user;

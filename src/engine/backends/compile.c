@@ -16,18 +16,6 @@ static bool release_source_and_report(void *user, double fraction) {
     return !load->options->progress || load->options->progress(load->options->progress_user, fraction);
 }
 
-ramet_status rmt_native_check_size(const rmt_program *program, size_t file_bytes, ramet_error *err) {
-    enum { ROWS = 128 }; /* A short step's. */
-    rmt_memory_layout kept = program->layout;
-    kept.full.dtype = kept.window.dtype = RMT_F16;
-    size_t first_page = rmt_kv_page_bytes(&kept.full) + rmt_kv_page_bytes(&kept.window) + kept.state_bytes;
-    size_t needed = program->weight_bytes + ROWS * program->schedule.row_bytes + first_page;
-    if (needed <= rmt_allowance(file_bytes)) return RAMET_OK;
-    return rmt_fail(err, RAMET_ERR_LIMIT,
-                    "its weights and a step of %d tokens take %zu MiB; the limit for files of %zu bytes is %zu MiB",
-                    ROWS, needed >> 20, file_bytes, rmt_allowance(file_bytes) >> 20);
-}
-
 static ramet_status compile(rmt_package *package, const ramet_model_options *options, const rmt_taps *taps,
                             rmt_program *program, ramet_error *err) {
     rmt_compile_options how = {.bits = rmt_weight_bits(options->weights),
@@ -36,9 +24,9 @@ static ramet_status compile(rmt_package *package, const ramet_model_options *opt
                                .user = &(loading){package, options}};
     program->graph.err = err;
     RMT_TRY(rmt_package_read_graph(package, &program->graph));
+    how.most_bytes = rmt_allowance(rmt_mapped_bytes(package));
     ramet_status status = rmt_taps_apply(taps, &program->graph);
     if (status == RAMET_OK) status = rmt_program_plan(program, &how);
-    if (status == RAMET_OK) status = rmt_native_check_size(program, rmt_mapped_bytes(package), err);
     if (status == RAMET_OK) status = rmt_weights_load_cached(program, &how, package, options->weight_cache);
     return rmt_within(err, status, "%s", package->path);
 }

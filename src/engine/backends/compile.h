@@ -8,9 +8,6 @@
 ramet_status rmt_native_compile(rmt_package *package, const ramet_model_options *options, const rmt_taps *taps,
                                 rmt_program *program, rmt_backend_facts *facts, ramet_error *err);
 
-/* Refuses a planned program that takes far more memory than the files that it came from. */
-ramet_status rmt_native_check_size(const rmt_program *program, size_t file_bytes, ramet_error *err);
-
 /* Adds a feed's rows to a program's inputs, and counts them. */
 static inline void rmt_feed_inputs(const rmt_feed *feed, int32_t *const inputs[RMT_INPUT_COUNT], size_t *rows,
                                    size_t *wanted) {

@@ -1,9 +1,7 @@
 #include "base/math.h"
-#include "engine/backends/compile.h"
 #include "engine/speculation/head.h"
 #include "engine/speculation/proposer.h"
 #include "formats/allowance.h"
-#include "program/weights.h"
 
 /* A draft's errors cost only time, so that of a quantised model is quantised too. */
 static const char *draft_weights(const ramet_model *model, const ramet_model_options *options) {
@@ -60,10 +58,8 @@ static ramet_status open_head(ramet_model *model, rmt_package *own, rmt_package 
     ramet_status status = rmt_package_read_graph(own, &plain);
     if (status == RAMET_OK) status = rmt_taps_apply(taps, &plain);
     if (status == RAMET_OK) status = rmt_head_read(package, taps, &plain, &head->program.graph, &head->shape);
-    if (status == RAMET_OK) status = rmt_program_plan(&head->program, &how);
-    if (status == RAMET_OK)
-        status = rmt_native_check_size(&head->program, rmt_mapped_bytes(own) + rmt_mapped_bytes(package), err);
-    if (status == RAMET_OK) status = rmt_weights_load(&head->program, &how);
+    how.most_bytes = rmt_allowance(rmt_mapped_bytes(own) + rmt_mapped_bytes(package));
+    if (status == RAMET_OK) status = rmt_program_compile(&head->program, &how);
     rmt_float_modes_leave(&modes);
     rmt_graph_free(&plain);
     return status == RAMET_OK ? lodge_head(model, package, err) : status;
