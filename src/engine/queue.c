@@ -52,6 +52,9 @@ void rmt_queue_sweep(ramet_engine *engine) {
 
 /* ---- Room ---- */
 
+/* A caller that is still asleep has been woken, and only waits for a core. */
+static bool has_slow_caller(const rmt_goal *goal) { return rmt_goal_is_paused(goal) && !goal->caller->is_asleep; }
+
 /* The last running goal, at `station` if one is given, that must yield to `goal`. Those of its own priority do so only
  * to let it grow, since a newcomer among equals would undo as much work as it does. */
 static rmt_goal *choose_victim(ramet_engine *engine, const rmt_goal *goal, const rmt_station *station) {
@@ -62,7 +65,7 @@ static rmt_goal *choose_victim(ramet_engine *engine, const rmt_goal *goal, const
         if (other == goal || other->state != RMT_GOAL_RUNNING || (station && other->caller->station != station))
             continue;
         bool ranks_lower = goal->state == RMT_GOAL_RUNNING ? is_later : other->priority < goal->priority;
-        if (ranks_lower || rmt_goal_is_paused(other)) return other;
+        if (ranks_lower || has_slow_caller(other)) return other;
     }
     return NULL;
 }

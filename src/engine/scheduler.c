@@ -72,7 +72,9 @@ bool rmt_caller_wait(rmt_caller *caller) {
     while (!caller->has_news) {
         if (work(caller) || caller->has_news) continue;
         TAILQ_INSERT_TAIL(&engine->sleepers, caller, sleepers);
+        caller->is_asleep = true;
         pthread_cond_wait(&caller->wake, &engine->lock);
+        caller->is_asleep = false;
         TAILQ_REMOVE(&engine->sleepers, caller, sleepers);
     }
     caller->has_news = false;

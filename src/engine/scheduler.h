@@ -14,7 +14,7 @@ typedef struct rmt_caller {
     ramet_engine *engine;
     rmt_goal *goals, *end;
     rmt_station *station;
-    bool has_news;
+    bool has_news, is_asleep;
     pthread_cond_t wake;
     TAILQ_ENTRY(rmt_caller) sleepers;
 } rmt_caller;
