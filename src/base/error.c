@@ -83,3 +83,8 @@ ramet_status rmt_options_copy(void *options, size_t size, const void *given, ram
     memcpy(options, given, given_size < size ? given_size : size);
     return RAMET_OK;
 }
+
+ramet_status rmt_flags_check(uint32_t flags, uint32_t known, ramet_error *err) {
+    if (!(flags & ~known)) return RAMET_OK;
+    return rmt_fail(err, RAMET_ERR_ARGUMENT, "flags has %#x, which this call does not take", flags & ~known);
+}

@@ -5,6 +5,7 @@
 #include "ramet/status.h"
 
 #include <stddef.h>
+#include <stdint.h>
 
 /* Both accept a NULL `err`, and keep the message one line of valid UTF-8 whatever the arguments hold. */
 void rmt_error_write(ramet_error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -34,5 +35,9 @@ void rmt_error_prefix(ramet_error *err, const char *format, ...) __attribute__((
 /* Lays a caller's option struct (NULL: none) over `options`, which holds the defaults. Fields that an older caller
  * lacks keep them; a nonzero field that we do not know is an error. */
 ramet_status rmt_options_copy(void *options, size_t size, const void *given, ramet_error *err);
+
+/* Refuses a flag that is not among the `known`, as a later release's would be, and so never ignores what it asks for.
+ */
+ramet_status rmt_flags_check(uint32_t flags, uint32_t known, ramet_error *err);
 
 #endif

@@ -76,6 +76,8 @@ static ramet_status check_stops(const ramet_generate_options *options, ramet_err
 }
 
 ramet_status rmt_sampling_resolve(ramet_generate_options *options, const ramet_model_info *model, ramet_error *err) {
+    enum { TURN = RAMET_GENERATE_IGNORE_END | RAMET_GENERATE_SCORE_PROMPT | RAMET_GENERATE_ONE_CALL };
+    RMT_TRY(rmt_flags_check(options->flags, TURN | RAMET_TEXT_ALLOW_CONTROL | RAMET_TEXT_CONTINUE, err));
     RMT_TRY(resolve_reals(options, model, err));
     RMT_TRY(resolve_integers(options, model, err));
     RMT_TRY(check_bias(options, model->vocabulary, err));

@@ -11,11 +11,6 @@ static uint64_t tokenizer_fingerprint(const ramet_engine *engine) {
     return rmt_tokenizer_fingerprint(rmt_chat_tokenizer(engine->model->tokenizer));
 }
 
-static ramet_status check_flags(uint32_t flags, ramet_error *err) {
-    if (!(flags & ~(uint32_t)RAMET_FILE_NO_KV)) return RAMET_OK;
-    return rmt_fail(err, RAMET_ERR_ARGUMENT, "flags is %#x, which is not 0 or RAMET_FILE_NO_KV", flags);
-}
-
 /* ---- Saving ---- */
 
 /* A section of a number and two arrays, any of which may be left out. */
@@ -63,7 +58,7 @@ static ramet_status write_file(ramet_engine *engine, const rmt_conversation *c, 
 
 ramet_status ramet_session_save(ramet_session session, const char *path, uint32_t flags, ramet_error *err) {
     RMT_REQUIRE(path, err);
-    RMT_TRY(check_flags(flags, err));
+    RMT_TRY(rmt_flags_check(flags, RAMET_FILE_NO_KV, err));
     ramet_engine *engine = session.engine;
     rmt_session *found = NULL;
     RMT_TRY(rmt_session_lock(session, RMT_TO_READ, &found, err));
@@ -134,7 +129,7 @@ ramet_status ramet_session_load(ramet_engine *engine, const char *path, uint32_t
     *out = (ramet_session){0};
     RMT_REQUIRE(engine, err);
     RMT_REQUIRE(path, err);
-    RMT_TRY(check_flags(flags, err));
+    RMT_TRY(rmt_flags_check(flags, RAMET_FILE_NO_KV, err));
     rmt_session contents;
     RMT_TRY(rmt_session_contents(engine, options, &contents, err));
     rmt_file file;

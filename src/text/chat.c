@@ -91,6 +91,11 @@ static ramet_status deliver_ids(ramet_status status, rmt_tokens *tokens, ramet_t
     return status;
 }
 
+enum {
+    TEXT_FLAGS = RAMET_TEXT_NO_SPECIAL | RAMET_TEXT_LITERAL | RAMET_TEXT_ALLOW_CONTROL |
+                 RAMET_TEXT_NO_GENERATION_PROMPT | RAMET_TEXT_CONTINUE
+};
+
 ramet_status ramet_tokenizer_encode(const ramet_tokenizer *tokenizer, const char *text, size_t size, uint32_t flags,
                                     ramet_token **ids, size_t *count, ramet_error *err) {
     if (ids) *ids = NULL;
@@ -99,6 +104,7 @@ ramet_status ramet_tokenizer_encode(const ramet_tokenizer *tokenizer, const char
     RMT_REQUIRE(text, err);
     RMT_REQUIRE(ids, err);
     RMT_REQUIRE(count, err);
+    RMT_TRY(rmt_flags_check(flags, TEXT_FLAGS, err));
     rmt_encode_request request = {.text = text,
                                   .size = size,
                                   .add_special = !(flags & RAMET_TEXT_NO_SPECIAL),
@@ -123,6 +129,7 @@ ramet_status ramet_tokenizer_decode(const ramet_tokenizer *tokenizer, const rame
     *text = NULL;
     RMT_REQUIRE(tokenizer, err);
     if (count) RMT_REQUIRE(ids, err);
+    RMT_TRY(rmt_flags_check(flags, TEXT_FLAGS, err));
     rmt_bytes bytes = {0};
     rmt_decoder *decoder = rmt_decoder_create(tokenizer->vocabulary, flags & RAMET_TEXT_NO_SPECIAL, false);
     ramet_status status = decoder ? RAMET_OK : rmt_fail_memory(err);
@@ -219,6 +226,7 @@ ramet_status ramet_tokenizer_render(const ramet_tokenizer *tokenizer, const rame
     if (count) *count = 0;
     RMT_REQUIRE(tokenizer, err);
     RMT_REQUIRE(messages, err);
+    RMT_TRY(rmt_flags_check(flags, TEXT_FLAGS, err));
     rmt_jinja_output rendered = {0};
     ramet_status status = render(tokenizer, messages, flags, &rendered, err);
     if (status == RAMET_OK && (ids || count)) {

@@ -102,6 +102,17 @@ TEST(a_history_must_fit_the_context_and_the_vocabulary) {
     close_engine(engine);
 }
 
+TEST(a_flag_that_a_call_does_not_take_is_refused) {
+    ramet_engine *engine = open_engine_of_pages(8);
+    ramet_session s = session_with(engine, text, 5);
+    CHECK_FAILS(ramet_session_append_text(s, "a", 1, RAMET_GENERATE_ONE_CALL, &err), RAMET_ERR_ARGUMENT, "0x400");
+    ramet_generate_options options = sampling(1);
+    options.flags |= 1U << 31;
+    CHECK_SAYS(ramet_session_generate(s, &options, NULL, &err), RAMET_ERR_ARGUMENT,
+               "flags has 0x80000000, which this call does not take");
+    close_engine(engine);
+}
+
 TEST(a_model_its_engine_and_its_sessions_close_in_any_order) {
     static const char *const orders[] = {"mes", "mse", "ems", "esm", "sme", "sem"};
     for (size_t i = 0; i < RMT_COUNT(orders); i++) {
@@ -126,6 +137,7 @@ int run_call_tests(void) {
         cmocka_unit_test(reset_keeps_the_id_and_close_retires_it),
         cmocka_unit_test(a_checkpoint_holds_wherever_its_tokens_do),
         cmocka_unit_test(a_history_must_fit_the_context_and_the_vocabulary),
+        cmocka_unit_test(a_flag_that_a_call_does_not_take_is_refused),
         cmocka_unit_test(a_model_its_engine_and_its_sessions_close_in_any_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
