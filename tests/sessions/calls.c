@@ -113,6 +113,22 @@ TEST(a_flag_that_a_call_does_not_take_is_refused) {
     close_engine(engine);
 }
 
+TEST(a_batch_needs_one_engine_and_room_for_its_logits) {
+    ramet_engine *engine = open_engine_of_pages(8), *other = open_engine_of_pages(8);
+    ramet_session pair[] = {session_with(engine, text, 5), session_with(engine, text, 6)};
+    ramet_outcome outcomes[2];
+    size_t floats = 2 * (size_t)model->info.vocabulary;
+    float *logits = rmt_malloc(floats, sizeof *logits);
+    CHECK_FAILS(ramet_batch_logits(pair, 2, logits, floats - 1, outcomes, &err), RAMET_ERR_ARGUMENT,
+                "cannot hold 2 rows");
+    pair[1] = session_with(other, text, 6);
+    CHECK_FAILS(ramet_batch_logits(pair, 2, logits, floats, outcomes, &err), RAMET_ERR_ARGUMENT,
+                "1 has another engine");
+    rmt_free(logits);
+    close_engine(engine);
+    close_engine(other);
+}
+
 TEST(a_model_its_engine_and_its_sessions_close_in_any_order) {
     static const char *const orders[] = {"mes", "mse", "ems", "esm", "sme", "sem"};
     for (size_t i = 0; i < RMT_COUNT(orders); i++) {
@@ -138,6 +154,7 @@ int run_call_tests(void) {
         cmocka_unit_test(a_checkpoint_holds_wherever_its_tokens_do),
         cmocka_unit_test(a_history_must_fit_the_context_and_the_vocabulary),
         cmocka_unit_test(a_flag_that_a_call_does_not_take_is_refused),
+        cmocka_unit_test(a_batch_needs_one_engine_and_room_for_its_logits),
         cmocka_unit_test(a_model_its_engine_and_its_sessions_close_in_any_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
