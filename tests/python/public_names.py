@@ -18,6 +18,7 @@ from pathlib import Path
 
 RECORD = Path(__file__).with_name("public_names.txt")
 OPENAPI = Path(__file__).resolve().parents[2] / "src/server/openapi.json"
+MODULES = "ramet", "ramet.tensor", "ramet.serve"
 MADE_BY_THE_LIBRARY = {"BatchError", "Checkpoint", "Error", "Session", "Stream", "Tensor", "ToolCall"}
 
 
@@ -42,6 +43,8 @@ def members(name, kind):
     else:
         ours = [base for base in kind.__mro__ if base.__module__.startswith("ramet")]
         names = {key for base in ours for key in vars(base) if not key.startswith("_")}
+        if inspect.isfunction(kind.__init__) and not dataclasses.is_dataclass(kind):
+            names |= set(re.findall(r"self\.([a-z]\w*)(?=[^(=\n]* = )", inspect.getsource(kind.__init__)))
         if dataclasses.is_dataclass(kind):  # As results are, which the library makes too.
             names |= {field.name for field in dataclasses.fields(kind)}
         elif kind.__name__ not in MADE_BY_THE_LIBRARY:
@@ -75,7 +78,7 @@ def current(build):
     paths = json.loads(OPENAPI.read_text())["paths"]
     methods = "get", "post", "put", "delete"
     routes = {f"{method.upper()} {path}" for path in paths for method in methods if method in paths[path]}
-    python = {line for name in ("ramet", "ramet.tensor") for line in describe(name, importlib.import_module(name))}
+    python = {line for name in MODULES for line in describe(name, importlib.import_module(name))}
     return python | routes | set(flags(build / "ramet"))
 
 
