@@ -41,7 +41,7 @@ static ramet_tensor *permute(bench *b) {
     int64_t axes[MOST_AXES];
     size_t rank = ramet_tensor_rank(b->x[0]);
     for (size_t i = 0; i < rank; i++) axes[i] = b->text[i] - 'a';
-    return ramet_copy(b->exec, ramet_permute(b->exec, b->x[0], axes, rank));
+    return ramet_copy(b->exec, ramet_permute_dims(b->exec, b->x[0], axes, rank));
 }
 
 static ramet_tensor *fft(bench *b) { return ramet_fft(b->exec, b->x[0], RAMET_ALL_AXES, NULL, RAMET_FFT_BACKWARD); }

@@ -45,11 +45,11 @@ typedef struct {
 #define RAMET_EMBED_OPTIONS_INIT                                                                                       \
     { sizeof(ramet_embed_options), 0, -1, 0, NULL, NULL, NULL, NULL, NULL }
 
-/* Writes a vector for each input, one after another, to `vectors`, which has room for `count` of them: each has
+/* Writes a vector for each input, one after another, to the `capacity` floats of `vectors`. Each has
  * `dimensions` floats, or else the model's `embedding_width`. *tokens gets how many tokens went through the model; it
  * and `options` may be NULL. All inputs are checked before any is run, and an error names the one at fault. */
 RAMET_API ramet_status ramet_embed(ramet_embedder *embedder, const ramet_embed_input *inputs, size_t count,
-                                   const ramet_embed_options *options, float *vectors, size_t *tokens,
+                                   const ramet_embed_options *options, float *vectors, size_t capacity, size_t *tokens,
                                    ramet_error *err);
 
 #endif

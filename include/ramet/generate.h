@@ -18,9 +18,10 @@ typedef struct {
 } ramet_token_score;
 
 /* Scores `ids` as a continuation of the history, which must not be empty and does not change. `scores` has `count`
- * places. If `logits` is not NULL it gets count + 1 rows: those that predict each id, and the one after the last. */
+ * places. If `logits` is not NULL, its `capacity` floats get count + 1 rows: those that predict each id, and the one
+ * after the last. */
 RAMET_API ramet_status ramet_session_score(ramet_session session, const ramet_token *ids, size_t count,
-                                           ramet_token_score *scores, float *logits, ramet_error *err);
+                                           ramet_token_score *scores, float *logits, size_t capacity, ramet_error *err);
 
 /* ---- Generation ---- */
 

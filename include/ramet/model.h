@@ -81,6 +81,6 @@ RAMET_API const ramet_tokenizer *ramet_model_tokenizer(const ramet_model *model)
 RAMET_API ramet_status ramet_model_locate(const char *model, char **path, ramet_error *err);
 
 /* The Hugging Face cache folder, from HF_HUB_CACHE, HF_HOME, XDG_CACHE_HOME or HOME. Give *path to ramet_free. */
-RAMET_API ramet_status ramet_cache_folder(char **path, ramet_error *err);
+RAMET_API ramet_status ramet_hub_folder(char **path, ramet_error *err);
 
 #endif

@@ -80,7 +80,7 @@ class Embedder(Resource):
 
         def work(report: Callable[[float], bool]) -> None:
             options.progress = _abi.ramet_progress_fn(lambda _, fraction: report(fraction))
-            call(lib.ramet_embed, handle, c_inputs, len(held), byref(options), vectors.ctypes.data, None)
+            call(lib.ramet_embed, handle, c_inputs, len(held), byref(options), vectors.ctypes.data, vectors.size, None)
 
         if len(held) > 1 or progress:
             Task(work, cancel=lambda: None).run(progress)

@@ -145,7 +145,8 @@ class Session:
         tokens = c_tokens(engine.tokenizer.encode(input, special=False) if isinstance(input, str) else input)
         scores = (_abi.ramet_token_score * len(tokens))()
         rows = np.empty((len(tokens) + 1, engine.vocabulary), np.float32) if logits else None
-        self._run(lib.ramet_session_score, tokens, len(tokens), scores, None if rows is None else rows.ctypes)
+        room = (None, 0) if rows is None else (rows.ctypes, rows.size)
+        self._run(lib.ramet_session_score, tokens, len(tokens), scores, *room)
         return Score(list(tokens), [each.logprob for each in scores], [bool(each.is_top) for each in scores], rows)
 
     def _turn(self, messages: Messages | None, options: GenerateOptions, events: bool) -> Task[Event, Result]:

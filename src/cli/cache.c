@@ -21,7 +21,7 @@ enum { LISTING_FORMAT = 1 };
 
 ramet_status cache_open(cached_repository *repository, ramet_error *err) {
     SCOPED(library) char *cache = NULL;
-    TRY(ramet_cache_folder(&cache, err));
+    TRY(ramet_hub_folder(&cache, err));
     repository->folder = format("%s/models--%s--%s", cache, repository->hub.owner, repository->hub.name);
     repository->locks = format("%s/.locks/models--%s--%s", cache, repository->hub.owner, repository->hub.name);
     return RAMET_OK;

@@ -56,7 +56,8 @@ static ramet_status embed(const command_line *line, const loaded_model *loaded, 
     if (line->embed.normalize) options.normalize = strcmp(line->embed.normalize, "yes") == 0;
     options.progress = progress_update;
     options.progress_user = &bar;
-    return ramet_embed(loaded->embedder, inputs, count, &options, vectors, tokens, err);
+    return ramet_embed(loaded->embedder, inputs, count, &options, vectors,
+                       count * ramet_model_describe(loaded->model)->embedding_width, tokens, err);
 }
 
 ramet_status command_embed(const command_line *line, ramet_error *err) {

@@ -114,7 +114,7 @@ static void print_table(const json_object *models) {
 
 ramet_status command_list(const command_line *line, ramet_error *err) {
     SCOPED(library) char *cache = NULL;
-    TRY(ramet_cache_folder(&cache, err));
+    TRY(ramet_hub_folder(&cache, err));
     SCOPED(heap) struct dirent **stored = NULL;
     int count = scandir(cache, &stored, is_visible, alphasort);
     if (count < 0 && errno != ENOENT) return fail_errno(err, cache);

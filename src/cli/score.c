@@ -43,7 +43,8 @@ static ramet_status score_tokens(const loaded_model *loaded, const ramet_token *
     for (size_t done = 1; done < count;) {
         if (!progress_update(&bar, (double)done / (double)count)) return fail_interrupted(err);
         size_t size = count - done < piece ? count - done : piece;
-        TRY(ramet_session_score(session, ids + done, size, scores, logits, err));
+        TRY(ramet_session_score(session, ids + done, size, scores, logits, (piece + 1) * loaded->info->vocabulary,
+                                err));
         TRY(ramet_session_append(session, ids + done, size, err));
         done += size;
         for (size_t i = 0; i < size; i++) *total += scores[i].logprob;

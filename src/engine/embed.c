@@ -165,7 +165,8 @@ static ramet_status settle_options(job *j, const ramet_embed_options *options, r
 }
 
 ramet_status ramet_embed(ramet_embedder *embedder, const ramet_embed_input *inputs, size_t count,
-                         const ramet_embed_options *options, float *vectors, size_t *tokens, ramet_error *err) {
+                         const ramet_embed_options *options, float *vectors, size_t capacity, size_t *tokens,
+                         ramet_error *err) {
     if (tokens) *tokens = 0;
     RMT_REQUIRE(embedder, err);
     if (count) RMT_REQUIRE(inputs, err);
@@ -175,6 +176,7 @@ ramet_status ramet_embed(ramet_embedder *embedder, const ramet_embed_input *inpu
     job j = {.model = embedder->model};
     j.vectors = vectors;
     RMT_TRY(settle_options(&j, &given, err));
+    RMT_TRY(rmt_check_capacity(capacity, count, j.dimensions, err));
     ramet_status status = rmt_embed_inputs_read(&j.inputs, j.model, inputs, count, &given, err);
     if (status == RAMET_OK) status = run(embedder, &j, &given, err);
     if (status == RAMET_OK && tokens) *tokens = j.inputs.ids.count;

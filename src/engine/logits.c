@@ -15,9 +15,7 @@ ramet_status ramet_batch_logits(const ramet_session *sessions, size_t count, flo
     RMT_TRY(rmt_batch_check(sessions, count, outcomes, err));
     RMT_REQUIRE(logits, err);
     size_t vocabulary = sessions[0].engine->model->info.vocabulary;
-    if (capacity / vocabulary < count)
-        return rmt_fail(err, RAMET_ERR_ARGUMENT, "%zu floats cannot hold %zu rows of %zu logits", capacity, count,
-                        vocabulary);
+    RMT_TRY(rmt_check_capacity(capacity, count, vocabulary, err));
     rmt_goal *goals = rmt_calloc(count, sizeof *goals);
     if (!goals) return rmt_fail_memory(err);
     for (size_t i = 0; i < count; i++) {
@@ -63,8 +61,10 @@ static ramet_status extend_draft(rmt_goal *goal, const scoring *job, ramet_error
 }
 
 ramet_status ramet_session_score(ramet_session session, const ramet_token *ids, size_t count, ramet_token_score *scores,
-                                 float *logits, ramet_error *err) {
+                                 float *logits, size_t capacity, ramet_error *err) {
     if (count) RMT_REQUIRE(scores, err);
+    if (logits && session.engine)
+        RMT_TRY(rmt_check_capacity(capacity, count + 1, session.engine->model->info.vocabulary, err));
     ramet_outcome outcome;
     scoring job = {ids, count, scores, logits};
     rmt_goal goal = {.receive = score_row, .user = &job};

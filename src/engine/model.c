@@ -155,3 +155,8 @@ bool rmt_model_ends_at(const ramet_model *model, ramet_token token) {
         if (model->info.end_tokens[i] == token) return true;
     return false;
 }
+
+ramet_status rmt_check_capacity(size_t capacity, size_t rows, size_t width, ramet_error *err) {
+    if (capacity / width >= rows) return RAMET_OK;
+    return rmt_fail(err, RAMET_ERR_ARGUMENT, "%zu floats cannot hold %zu rows of %zu", capacity, rows, width);
+}

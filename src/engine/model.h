@@ -32,4 +32,7 @@ bool rmt_model_speaks(const ramet_model *model, const ramet_tokenizer *tokenizer
 
 bool rmt_model_ends_at(const ramet_model *model, ramet_token token);
 
+/* Fails unless a caller's `capacity` floats hold so many rows of a model's output. */
+ramet_status rmt_check_capacity(size_t capacity, size_t rows, size_t width, ramet_error *err);
+
 #endif

@@ -45,7 +45,7 @@ static ramet_tensor *read_stack(ramet_exec *exec, const rmt_node *node) {
     const rmt_stack *stack = &node->attributes.stack;
     ramet_tensor **matrices = rmt_scratch(exec, stack->count, sizeof *matrices);
     for (size_t i = 0; matrices && i < stack->count; i++) matrices[i] = read_constant(exec, &stack->matrices[i]);
-    return ramet_reshape(exec, ramet_concatenate(exec, matrices, stack->count, 0),
+    return ramet_reshape(exec, ramet_concat(exec, matrices, stack->count, 0),
                          RAMET_LIST(-1, (int64_t)node->type.rows, (int64_t)node->type.width));
 }
 

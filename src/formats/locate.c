@@ -11,7 +11,7 @@
 
 enum { SHA1_DIGITS = 40, SHA256_DIGITS = 64 }; /* A commit id has either. */
 
-ramet_status ramet_cache_folder(char **path, ramet_error *err) {
+ramet_status ramet_hub_folder(char **path, ramet_error *err) {
     static const rmt_place places[] = {
         {"HF_HUB_CACHE", ""}, {"HUGGINGFACE_HUB_CACHE", ""}, /* Its older name. */
         {"HF_HOME", "/hub"},  {"XDG_CACHE_HOME", "/huggingface/hub"}, {"HOME", "/.cache/huggingface/hub"},
@@ -92,7 +92,7 @@ static ramet_status locate(const char *model, char **path, ramet_error *err) {
     if (!parse_name(model, &name))
         return rmt_fail(err, RAMET_ERR_NOT_FOUND, "%s: no such file or folder, and not a name like owner/model", model);
     char *cache = NULL;
-    RMT_TRY(ramet_cache_folder(&cache, err));
+    RMT_TRY(ramet_hub_folder(&cache, err));
     ramet_status status = find_snapshot(cache, &name, path, err);
     if (status == RAMET_ERR_NOT_FOUND)
         rmt_error_write(err, "%s: no such file or folder, and no such model in %s; 'ramet pull' downloads one", model,

@@ -86,7 +86,8 @@ ramet_status serve_embeddings(http_exchange *exchange, ramet_error *err) {
     SCOPED(heap) float *vectors = must(calloc(inputs.count + 1, width * sizeof *vectors));
     options.progress = client_waits;
     options.progress_user = &exchange->outlet;
-    TRY(ramet_embed(model->loaded.embedder, inputs.items, inputs.count, &options, vectors, &tokens, err));
+    TRY(ramet_embed(model->loaded.embedder, inputs.items, inputs.count, &options, vectors, inputs.count * width,
+                    &tokens, err));
 
     put(exchange->record, "model", string(model->name));
     put(exchange->record, "prompt_tokens", integer(tokens));

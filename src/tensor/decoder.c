@@ -75,16 +75,16 @@ RMT_MEANING(rotary) {
                               ramet_add(exec, ramet_multiply(exec, b, cos), ramet_multiply(exec, a, sin))};
     int64_t side_by_side = interleaved ? 3 : 2;
     for (size_t i = 0; i < 2; i++) turned[i] = ramet_expand_dims(exec, turned[i], side_by_side);
-    ramet_tensor *parts[] = {ramet_reshape(exec, ramet_concatenate(exec, turned, 2, side_by_side),
-                                           RAMET_LIST(x[0]->shape[0], -1, 2 * pairs)),
-                             ramet_slice(exec, heads, 2, 2 * pairs, INT64_MAX, 1)};
-    return shaped_like(exec, ramet_concatenate(exec, parts, 2, 2), x[0]);
+    ramet_tensor *parts[] = {
+        ramet_reshape(exec, ramet_concat(exec, turned, 2, side_by_side), RAMET_LIST(x[0]->shape[0], -1, 2 * pairs)),
+        ramet_slice(exec, heads, 2, 2 * pairs, INT64_MAX, 1)};
+    return shaped_like(exec, ramet_concat(exec, parts, 2, 2), x[0]);
 }
 
 /* [KV heads, the heads that share each, tokens, head size] */
 static ramet_tensor *by_head(ramet_exec *exec, ramet_tensor *x, int64_t kv_heads, int64_t head_size) {
-    return ramet_permute(exec, ramet_reshape(exec, x, RAMET_LIST(x->shape[0], kv_heads, -1, head_size)),
-                         RAMET_LIST(1, 2, 0, 3));
+    return ramet_permute_dims(exec, ramet_reshape(exec, x, RAMET_LIST(x->shape[0], kv_heads, -1, head_size)),
+                              RAMET_LIST(1, 2, 0, 3));
 }
 
 /* 0 where a row sees a column, else -infinity. */
@@ -100,7 +100,7 @@ static ramet_tensor *softmax_with_sinks(ramet_exec *exec, ramet_tensor *scores, 
     const int64_t *shape = scores->shape;
     sinks = ramet_reshape(exec, sinks, RAMET_LIST(shape[0], shape[1], 1, 1));
     ramet_tensor *both[] = {scores, ramet_broadcast_to(exec, sinks, RAMET_LIST(shape[0], shape[1], shape[2], 1))};
-    return ramet_slice(exec, ramet_softmax(exec, ramet_concatenate(exec, both, 2, 3), -1), 3, 0, shape[3], 1);
+    return ramet_slice(exec, ramet_softmax(exec, ramet_concat(exec, both, 2, 3), -1), 3, 0, shape[3], 1);
 }
 
 RMT_MEANING(attention) {
@@ -113,7 +113,7 @@ RMT_MEANING(attention) {
     if (how->soft_cap != 0) scores = capped(exec, scores, how->soft_cap);
     scores = ramet_add(exec, scores, mask(exec, how, x[0]->dtype, x[0]->shape[0]));
     ramet_tensor *weights = node->inputs[3] ? softmax_with_sinks(exec, scores, x[3]) : ramet_softmax(exec, scores, -1);
-    return shaped_like(exec, ramet_permute(exec, ramet_matmul(exec, weights, v), RAMET_LIST(2, 0, 1, 3)), x[0]);
+    return shaped_like(exec, ramet_permute_dims(exec, ramet_matmul(exec, weights, v), RAMET_LIST(2, 0, 1, 3)), x[0]);
 }
 
 static ramet_status place_attention(rmt_node *node, rmt_memory_layout *layout, ramet_error *err) {

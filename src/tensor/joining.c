@@ -37,7 +37,7 @@ static void run_join(const rmt_call *call) {
     }
 }
 
-RMT_MEANING(join) { return ramet_concatenate(exec, x, rmt_node_input_count(node), 1); }
+RMT_MEANING(join) { return ramet_concat(exec, x, rmt_node_input_count(node), 1); }
 
 RMT_KEY(given_key, a->slice.start, a->slice.width)
 

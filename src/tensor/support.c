@@ -21,11 +21,11 @@ static const function functions[] = {
     {RAMET_ANY_TYPE, AS_GIVEN, "",
      "zeros full scalar eye from_data copy copy_into contiguous cast detach conj real where"},
     {RAMET_ANY_TYPE, AS_GIVEN, "",
-     "reshape broadcast_to permute swap_axes expand_dims squeeze slice flip concatenate pad pad_with "
-     "stack matrix_transpose adjoint diagonal embed_diagonal gather take scatter"},
+     "reshape broadcast_to permute_dims swap_axes expand_dims squeeze slice flip concat pad pad_with "
+     "stack matrix_transpose adjoint diagonal embed_diagonal take_along_axis take scatter"},
     {RAMET_ANY_TYPE, AS_GIVEN, "where", "tril triu"},
     {RAMET_ANY_TYPE, AS_GIVEN, "cast", "arange"},
-    {RAMET_ANY_TYPE, AS_GIVEN, "gather", "dynamic_slice"},
+    {RAMET_ANY_TYPE, AS_GIVEN, "take_along_axis", "dynamic_slice"},
     {RAMET_ANY_TYPE, AS_GIVEN, "scatter", "dynamic_update"},
     {RAMET_ANY_TYPE, AS_SUMMED, "", "sum prod"},
     {RAMET_ANY_TYPE, AS_SUMMED, "recurrence", "cumulative_sum cumulative_prod"},
@@ -40,7 +40,7 @@ static const function functions[] = {
     {RAMET_ANY_TYPE, AS_INEXACT, "svd svd_leading", "svd_truncated"},
     {RAMET_ANY_TYPE, AS_INEXACT, "abs max divide pow sum sqrt", "vector_norm matrix_norm"},
     {ORDERED, AS_GIVEN, "", "max min argsort argmax argmin"},
-    {ORDERED, AS_GIVEN, "argsort gather", "sort"},
+    {ORDERED, AS_GIVEN, "argsort take_along_axis", "sort"},
     {ORDERED, AS_GIVEN, "less_equal where", "relu"},
     {ORDERED, AS_INEXACT, "", "rfft"},
     {RAMET_NUMBERS, AS_GIVEN, "matmul", "matmul matmul_into contract"},

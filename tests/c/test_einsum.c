@@ -100,7 +100,7 @@ TEST(bad_arguments_are_named) {
 
 TEST(a_reshape_is_a_view_where_the_strides_allow) {
     ramet_tensor *x = ramet_reshape(exec, ramet_arange(exec, RAMET_F64, 8), RAMET_LIST(2, 2, 2));
-    x = ramet_permute(exec, x, RAMET_LIST(2, 0, 1));
+    x = ramet_permute_dims(exec, x, RAMET_LIST(2, 0, 1));
     ramet_tensor *view = ramet_reshape(exec, x, RAMET_LIST(2, 1, 4)), *copy = ramet_reshape(exec, x, RAMET_LIST(4, 2));
     CHECK_VALUES(view, 0, 2, 4, 6, 1, 3, 5, 7);
     CHECK_VALUES(copy, 0, 2, 4, 6, 1, 3, 5, 7);

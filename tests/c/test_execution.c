@@ -122,8 +122,8 @@ TEST(a_size_that_overflows_names_the_op_and_the_shape) {
                   "borrow: the size");
     CHECK_REFUSED(ramet_pad(exec, one, 0, INT64_MAX, 1), RAMET_ERR_SHAPE, "pad: the widths [9223372036854775807, 1]");
     for (size_t i = 0; i < RMT_COUNT(parts); i++) parts[i] = ramet_broadcast_to(exec, one, RAMET_LIST(large << 18));
-    CHECK_REFUSED(ramet_concatenate(exec, parts, 4, 0), RAMET_ERR_LIMIT, "concatenate: the size");
-    CHECK_REFUSED(ramet_concatenate(exec, parts, 64, 0), RAMET_ERR_SHAPE, "concatenate");
+    CHECK_REFUSED(ramet_concat(exec, parts, 4, 0), RAMET_ERR_LIMIT, "concat: the size");
+    CHECK_REFUSED(ramet_concat(exec, parts, 64, 0), RAMET_ERR_SHAPE, "concat");
     CHECK_REFUSED(ramet_exp(exec, parts[0]), RAMET_ERR_MEMORY, "[288230376151711744]");
 }
 

@@ -50,7 +50,7 @@ static void check_location(const char *model, const char *expected) {
 
 static void check_cache_folder(const char *expected) {
     char *path = NULL;
-    CHECK_OK(ramet_cache_folder(&path, &err));
+    CHECK_OK(ramet_hub_folder(&path, &err));
     assert_string_equal(path, expected);
     ramet_free(path);
 }
@@ -102,7 +102,7 @@ TEST(the_most_specific_variable_names_the_cache) {
     unsetenv("HOME");
     setenv("HF_HOME", "", 1);
     char *path = NULL;
-    CHECK_FAILS(ramet_cache_folder(&path, &err), RAMET_ERR_NOT_FOUND, "HF_HOME");
+    CHECK_FAILS(ramet_hub_folder(&path, &err), RAMET_ERR_NOT_FOUND, "HF_HOME");
     setenv("HOME", "/h", 1);
     check_cache_folder("/h/.cache/huggingface/hub");
     setenv("XDG_CACHE_HOME", "/x", 1);

@@ -59,7 +59,7 @@ TEST(the_peak_memory_of_a_chain_does_not_grow_with_its_length) {
 }
 
 static ramet_tensor *joined(ramet_tensor *x, ramet_tensor *last) {
-    return ramet_concatenate(exec, RMT_TENSORS(x, x, x, x, last), 0);
+    return ramet_concat(exec, RMT_TENSORS(x, x, x, x, last), 0);
 }
 
 TEST(twins_are_shared_but_not_ops_that_differ_in_a_parameter_or_a_late_input) {
@@ -83,7 +83,7 @@ TEST(only_what_nobody_else_can_reach_is_folded) {
     ramet_program *program;
     COMPILE(
         program, VALUES(0, 0),
-        ramet_concatenate(
+        ramet_concat(
             exec,
             RMT_TENSORS(ramet_add(exec, x, ramet_sqrt(exec, ramet_multiply(exec, VALUES(1, 4), number(4)))),
                         ramet_negative(exec, held), ramet_negative(exec, rmt_own(exec, view)),

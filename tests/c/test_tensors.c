@@ -30,8 +30,8 @@ TEST(views_and_reductions_give_known_values) {
     ramet_tensor *x = counting(2, 3);
     CHECK_VALUES(ramet_matrix_transpose(exec, x), 0, 3, 1, 4, 2, 5);
     CHECK_VALUES(ramet_slice(exec, x, -1, INT64_MAX, INT64_MIN, -2), 2, 0, 5, 3);
-    CHECK_VALUES(ramet_concatenate(exec, (ramet_tensor *[]){x, ramet_eye(exec, RAMET_I8, 2, 1)}, 2, 1), 0, 1, 2, 1, 3,
-                 4, 5, 0);
+    CHECK_VALUES(ramet_concat(exec, (ramet_tensor *[]){x, ramet_eye(exec, RAMET_I8, 2, 1)}, 2, 1), 0, 1, 2, 1, 3, 4, 5,
+                 0);
     CHECK_VALUES(ramet_pad(exec, ramet_diagonal(exec, x, 1), 0, 1, 2), 0, 1, 5, 0, 0);
     CHECK_VALUES(ramet_tril(exec, x, 0), 0, 0, 0, 3, 4, 0);
     CHECK_VALUES(ramet_triu(exec, x, 1), 0, 1, 2, 0, 0, 5);
@@ -61,7 +61,8 @@ TEST(rank_24_is_shared_among_threads) {
     int64_t shape[24], reversed[24];
     for (int i = 0; i < 24; i++) shape[i] = i < 18 ? 2 : 1, reversed[i] = 23 - i;
     ramet_tensor *x = ramet_reshape(exec, ramet_arange(exec, RAMET_F64, 1 << 18), shape, 24);
-    ramet_tensor *back = ramet_permute(exec, ramet_copy(exec, ramet_permute(exec, x, reversed, 24)), reversed, 24);
+    ramet_tensor *back =
+        ramet_permute_dims(exec, ramet_copy(exec, ramet_permute_dims(exec, x, reversed, 24)), reversed, 24);
     CHECK(test_distance(back, x) == 0, "two reversals");
     CHECK_VALUES(total(ramet_sum(exec, back, RAMET_LIST(0, 5), false)), 0x1p17 * (0x1p18 - 1));
 }

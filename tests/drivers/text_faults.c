@@ -23,7 +23,11 @@ static ramet_status embed(const char *path, ramet_error *err) {
     RMT_TRY(ramet_model_open(path, &loading, &model, err));
     ramet_status status = ramet_embedder_open(model, NULL, &embedder, err);
     ramet_model_close(model);
-    if (status == RAMET_OK) status = ramet_embed(embedder, inputs, 2, &options, *vectors, NULL, err);
+    size_t room = sizeof vectors / sizeof **vectors;
+    if (status == RAMET_OK &&
+        ramet_embed(embedder, inputs, 2, &options, *vectors, room - 1, NULL, NULL) != RAMET_ERR_ARGUMENT)
+        status = rmt_fail(err, RAMET_ERR_RANGE, "too little room was not refused");
+    if (status == RAMET_OK) status = ramet_embed(embedder, inputs, 2, &options, *vectors, room, NULL, err);
     ramet_embedder_close(embedder);
     return status;
 }

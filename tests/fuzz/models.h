@@ -17,11 +17,12 @@ static inline bool fuzz_succeeded(ramet_status status, ramet_error *err) {
 static inline bool fuzz_embed(ramet_model *model) {
     ramet_error err = {""};
     ramet_embedder *embedder = NULL;
-    float *vector = calloc(ramet_model_describe(model)->embedding_width, sizeof *vector);
+    size_t width = ramet_model_describe(model)->embedding_width;
+    float *vector = calloc(width, sizeof *vector);
     ramet_embed_input input = {.text = "ab", .size = 2};
     ramet_embedder_options options = {sizeof options, .chunk = 4};
     bool ran = fuzz_succeeded(ramet_embedder_open(model, &options, &embedder, &err), &err) &&
-               fuzz_succeeded(ramet_embed(embedder, &input, 1, NULL, vector, NULL, &err), &err);
+               fuzz_succeeded(ramet_embed(embedder, &input, 1, NULL, vector, width, NULL, &err), &err);
     ramet_embedder_close(embedder);
     free(vector);
     return ran;

@@ -189,7 +189,7 @@ def test_gradients():
     ("f", "status", "words"),
     [
         (lambda x, i: rt.take(x, i), "RANGE", "take: the index 3 is out of bounds for length 3"),
-        (lambda x, i: rt.take_along_axis(x, i), "RANGE", "gather: the index 3 is out of bounds for length 3"),
+        (lambda x, i: rt.take_along_axis(x, i), "RANGE", "take_along_axis: the index 3 is out of bounds for length 3"),
         (lambda x, i: rt.dynamic_slice(x, i, 2), "RANGE", "dynamic_slice: a stretch of 2 from the index 3 "),
         (lambda x, i: rt.dynamic_update(x, i, x[:2]), "RANGE", "dynamic_update: a stretch of 2 from the index 3 "),
         (lambda x, i: rt.dynamic_slice(x, i, 2**40), "RANGE", f"dynamic_slice: a stretch of {2**40} .* length 3"),

@@ -164,7 +164,7 @@ def test_tensors_are_shared_among_threads_and_collected_on_any(runtime):
         ("rt.sum(x, (1, -1))", "shape", "sum: .*repeat"),
         ("rt.reshape(x, (4, -1))", "shape", "reshape: "),
         ("rt.squeeze(x, 0)", "shape", "squeeze: "),
-        ("rt.permute_dims(x, (0, 0))", "shape", "permute: "),
+        ("rt.permute_dims(x, (0, 0))", "shape", "permute_dims: "),
         ("rt.tensordot(x, x, ([0], [0, 1]))", "shape", "do not pair"),
         ("rt.zeros((2**40, 2**40))", "limit", "overflows"),
         ("rt.zeros(2**64 + 1)", "range", "18446744073709551617"),

@@ -102,7 +102,7 @@ def is_held(dtype):
 def check_support(dtypes=tuple(rt.DType)):
     """On the current exec's device."""
     ops, wrong, held = public_ops(), {}, list(filter(is_held, dtypes))
-    assert {"gather", "softmax", "solve", "fft", "log2_into", "bitwise_xor", "einsum", "zeros"} <= ops.keys()
+    assert {"take_along_axis", "softmax", "solve", "fft", "log2_into", "bitwise_xor", "einsum", "zeros"} <= ops.keys()
     for name, parameters in ops.items():
         plain, working = name.removesuffix("_into"), set()
         for dtype in held:

@@ -121,6 +121,8 @@ TEST(a_batch_needs_one_engine_and_room_for_its_logits) {
     float *logits = rmt_malloc(floats, sizeof *logits);
     CHECK_FAILS(ramet_batch_logits(pair, 2, logits, floats - 1, outcomes, &err), RAMET_ERR_ARGUMENT,
                 "cannot hold 2 rows");
+    CHECK_FAILS(ramet_session_score(pair[0], text, 2, (ramet_token_score[2]){{0}}, logits, floats, &err),
+                RAMET_ERR_ARGUMENT, "cannot hold 3 rows");
     pair[1] = session_with(other, text, 6);
     CHECK_FAILS(ramet_batch_logits(pair, 2, logits, floats, outcomes, &err), RAMET_ERR_ARGUMENT,
                 "1 has another engine");

@@ -18,7 +18,7 @@ static ramet_status load(ramet_session s) {
 
 static ramet_status score(ramet_session s) {
     ramet_token_score scores[40];
-    return ramet_session_score(s, text, 40, scores, NULL, &err);
+    return ramet_session_score(s, text, 40, scores, NULL, 0, &err);
 }
 
 static ramet_status generate(ramet_session s) {

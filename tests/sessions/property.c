@@ -94,7 +94,7 @@ static void score(world *w, size_t s) {
     if (!start) return;
     float logits[5 * MOST_LOGITS];
     ramet_token_score scores[4];
-    CHECK_OK(ramet_session_score(w->sessions[s], longer.ids + start, count, scores, logits, &err));
+    CHECK_OK(ramet_session_score(w->sessions[s], longer.ids + start, count, scores, logits, RMT_COUNT(logits), &err));
     for (size_t i = 0; i <= count; i++)
         CHECK(logits_follow(logits + i * model->info.vocabulary, longer.ids, start + i, w->kv), "row %zu", i);
 }

@@ -161,7 +161,7 @@ TEST(a_prompts_log_probabilities_are_its_scores_warm_or_cold) {
     cold.options.logprobs = warm.options.logprobs = 1;
     make(&cold), make(&warm);
     ramet_token_score scores[LENGTH];
-    CHECK_OK(ramet_session_score(session_with(engine, text, 1), text + 1, LENGTH - 1, scores + 1, NULL, &err));
+    CHECK_OK(ramet_session_score(session_with(engine, text, 1), text + 1, LENGTH - 1, scores + 1, NULL, 0, &err));
     for (ramet_result **result = (ramet_result *[]){cold.result, warm.result, NULL}; *result; result++) {
         CHECK(isnan((*result)->prompt_logprobs[0]) && !(*result)->cached_tokens, "%zu cached",
               (*result)->cached_tokens);

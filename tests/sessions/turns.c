@@ -90,7 +90,7 @@ TEST(scores_are_the_log_probabilities_of_generation_and_change_nothing) {
     options.logprobs = 2;
     ramet_result *result = generated(fork_of(s, 30), options);
     ramet_token_score scores[20];
-    CHECK_OK(ramet_session_score(s, result->token_ids, 20, scores, NULL, &err));
+    CHECK_OK(ramet_session_score(s, result->token_ids, 20, scores, NULL, 0, &err));
     for (size_t i = 0; i < 20; i++) {
         CHECK(fabsf(scores[i].logprob - result->logprobs[i]) < 1e-3F, "%g for %g", scores[i].logprob,
               result->logprobs[i]);

@@ -6,12 +6,12 @@
 #include "ramet/tensor/tensors.h"
 
 /* NumPy's take_along_axis: `indices` has the rank of `x`, and their other axes broadcast. */
-RAMET_API ramet_tensor *ramet_gather(ramet_exec *exec, ramet_tensor *x, ramet_tensor *indices, int64_t axis);
+RAMET_API ramet_tensor *ramet_take_along_axis(ramet_exec *exec, ramet_tensor *x, ramet_tensor *indices, int64_t axis);
 /* NumPy's take: the axes of `indices` stand in place of `axis`. */
 RAMET_API ramet_tensor *ramet_take(ramet_exec *exec, ramet_tensor *x, ramet_tensor *indices, int64_t axis);
 
-/* A copy of `x` with `updates` put at, or added to, the places that ramet_gather would read. Where a place is put
- * twice, the later update stays. */
+/* A copy of `x` with `updates` put at, or added to, the places that ramet_take_along_axis would read. Where a place is
+ * put twice, the later update stays. */
 RAMET_API ramet_tensor *ramet_scatter(ramet_exec *exec, ramet_tensor *x, ramet_tensor *indices, ramet_tensor *updates,
                                       int64_t axis);
 RAMET_API ramet_tensor *ramet_scatter_add(ramet_exec *exec, ramet_tensor *x, ramet_tensor *indices,

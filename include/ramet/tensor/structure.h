@@ -7,7 +7,7 @@
 /* These give views, except for a reshape that no strides can express. One length of a reshape may be -1. */
 RAMET_API ramet_tensor *ramet_reshape(ramet_exec *exec, ramet_tensor *x, const int64_t *shape, size_t rank);
 RAMET_API ramet_tensor *ramet_broadcast_to(ramet_exec *exec, ramet_tensor *x, const int64_t *shape, size_t rank);
-RAMET_API ramet_tensor *ramet_permute(ramet_exec *exec, ramet_tensor *x, const int64_t *axes, size_t count);
+RAMET_API ramet_tensor *ramet_permute_dims(ramet_exec *exec, ramet_tensor *x, const int64_t *axes, size_t count);
 RAMET_API ramet_tensor *ramet_swap_axes(ramet_exec *exec, ramet_tensor *x, int64_t a, int64_t b);
 RAMET_API ramet_tensor *ramet_expand_dims(ramet_exec *exec, ramet_tensor *x, int64_t axis);
 RAMET_API ramet_tensor *ramet_squeeze(ramet_exec *exec, ramet_tensor *x, int64_t axis);
@@ -17,7 +17,7 @@ RAMET_API ramet_tensor *ramet_slice(ramet_exec *exec, ramet_tensor *x, int64_t a
 RAMET_API ramet_tensor *ramet_flip(ramet_exec *exec, ramet_tensor *x, const int64_t *axes,
                                    size_t count); /* NULL: all. */
 
-RAMET_API ramet_tensor *ramet_concatenate(ramet_exec *exec, ramet_tensor *const *parts, size_t count, int64_t axis);
+RAMET_API ramet_tensor *ramet_concat(ramet_exec *exec, ramet_tensor *const *parts, size_t count, int64_t axis);
 RAMET_API ramet_tensor *ramet_pad(ramet_exec *exec, ramet_tensor *x, int64_t axis, int64_t before,
                                   int64_t after); /* With zeros. */
 RAMET_API ramet_tensor *ramet_pad_with(ramet_exec *exec, ramet_tensor *x, int64_t axis, int64_t before, int64_t after,

@@ -20,7 +20,7 @@ __all__ = [
     "take_along_axis",
 ]
 
-_gather = op("ramet_gather", TENSOR, TENSOR, c_int64)
+_take_along_axis = op("ramet_take_along_axis", TENSOR, TENSOR, c_int64)
 _take = op("ramet_take", TENSOR, TENSOR, c_int64)
 _scatter = op("ramet_scatter", TENSOR, TENSOR, TENSOR, c_int64)
 _scatter_add = op("ramet_scatter_add", TENSOR, TENSOR, TENSOR, c_int64)
@@ -43,7 +43,7 @@ def take(x: Tensor, indices: Operand, /, axis: int | None = None) -> Tensor:
 
 
 def take_along_axis(x: Tensor, indices: Operand, /, axis: int = -1) -> Tensor:
-    return _gather(x, asarray(indices), axis)
+    return _take_along_axis(x, asarray(indices), axis)
 
 
 def scatter(x: Tensor, indices: Operand, updates: Operand, /, axis: int = -1) -> Tensor:

@@ -30,12 +30,12 @@ __all__ = [
 
 _reshape = op("ramet_reshape", TENSOR, LIST)
 _broadcast_to = op("ramet_broadcast_to", TENSOR, LIST)
-_permute = op("ramet_permute", TENSOR, LIST)
+_permute_dims = op("ramet_permute_dims", TENSOR, LIST)
 _swap_axes = op("ramet_swap_axes", TENSOR, c_int64, c_int64)
 _expand_dims = op("ramet_expand_dims", TENSOR, c_int64)
 _squeeze = op("ramet_squeeze", TENSOR, c_int64)
 _slice = op("ramet_slice", TENSOR, c_int64, c_int64, c_int64, c_int64)
-_concatenate = op("ramet_concatenate", TENSORS, c_int64)
+_concat = op("ramet_concat", TENSORS, c_int64)
 _stack = op("ramet_stack", TENSORS, c_int64)
 _flip = op("ramet_flip", TENSOR, LIST)
 _pad = op("ramet_pad", TENSOR, c_int64, c_int64, c_int64)
@@ -59,7 +59,7 @@ def broadcast_to(x: Tensor, /, shape: Shape) -> Tensor:
 
 
 def permute_dims(x: Tensor, /, axes: Sequence[int]) -> Tensor:
-    return _permute(x, axes)
+    return _permute_dims(x, axes)
 
 
 def swap_axes(x: Tensor, a: int, b: int, /) -> Tensor:
@@ -80,7 +80,7 @@ def squeeze(x: Tensor, /, axis: int | Sequence[int]) -> Tensor:
 
 
 def concat(arrays: Sequence[Tensor], /, axis: int | None = 0) -> Tensor:
-    return _concatenate([reshape(x, -1) for x in arrays], 0) if axis is None else _concatenate(arrays, axis)
+    return _concat([reshape(x, -1) for x in arrays], 0) if axis is None else _concat(arrays, axis)
 
 
 def stack(arrays: Sequence[Tensor], /, axis: int = 0) -> Tensor:

@@ -74,7 +74,7 @@ static ramet_tensor *reduced_axes_last(const ramet_call *call, size_t *kept) {
             order[place] = order[place - 1];
         order[place] = (int64_t)i;
     }
-    return ramet_permute(call->exec, x, order, x->rank);
+    return ramet_permute_dims(call->exec, x, order, x->rank);
 }
 
 /* The innermost axes that merge are folded first. What that leaves is row-major, so all the rest then merge. */
@@ -111,7 +111,7 @@ static ramet_status recurrence_kernel(ramet_call *call) {
         if (start) {
             ramet_tensor *carried = ramet_multiply(exec, part(exec, a, 0, 1), part(exec, y, start - 1, start));
             ramet_tensor *first = ramet_add(exec, carried, part(exec, b, 0, 1));
-            b = ramet_concatenate(exec, RMT_TENSORS(first, part(exec, b, 1, INT64_MAX)), -1);
+            b = ramet_concat(exec, RMT_TENSORS(first, part(exec, b, 1, INT64_MAX)), -1);
         }
         launch(call, RMT_OPERANDS(part(exec, y, start, stop), a, b));
         ramet_scope_end(exec, scope, NULL);
@@ -134,8 +134,9 @@ static ramet_status search_kernel(ramet_call *call) {
     int64_t half = lane_length(x) / 2;
     ramet_tensor *left = search(call, part(exec, x, 0, half)), *right = search(call, part(exec, x, half, INT64_MAX));
     right = ramet_add(exec, right, ramet_scalar(exec, RAMET_I64, (double)half));
-    ramet_tensor *winners = ramet_concatenate(exec, RMT_TENSORS(left, right), -1);
-    ramet_copy_into(exec, y, ramet_gather(exec, winners, search(call, ramet_gather(exec, x, winners, -1)), -1));
+    ramet_tensor *winners = ramet_concat(exec, RMT_TENSORS(left, right), -1);
+    ramet_copy_into(
+        exec, y, ramet_take_along_axis(exec, winners, search(call, ramet_take_along_axis(exec, x, winners, -1)), -1));
     return exec->status;
 }
 

@@ -82,7 +82,7 @@ static ramet_tensor *follow(ramet_exec *exec, const rmt_instruction *step, ramet
     ramet_tensor *x = terms[step->term];
     switch (step->kind) {
     case RMT_PLAN_RESHAPE: return ramet_reshape(exec, x, step->params, (size_t)step->count);
-    case RMT_PLAN_PERMUTE: return ramet_permute(exec, x, step->params, (size_t)step->count);
+    case RMT_PLAN_PERMUTE: return ramet_permute_dims(exec, x, step->params, (size_t)step->count);
     case RMT_PLAN_DIAGONAL: return ramet_diagonal(exec, x, 0);
     case RMT_PLAN_SUM: return ramet_sum(exec, x, step->params, (size_t)step->count, false);
     default: return contract(exec, step, terms);

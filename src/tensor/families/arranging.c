@@ -12,7 +12,7 @@ ramet_tensor *ramet_stack(ramet_exec *exec, ramet_tensor *const *parts, size_t c
     size_t scope = ramet_scope_begin(exec);
     ramet_tensor **layers = rmt_scratch(exec, count, sizeof *layers);
     for (size_t i = 0; layers && i < count; i++) layers[i] = ramet_expand_dims(exec, parts[i], axis);
-    return ramet_scope_end(exec, scope, ramet_concatenate(exec, layers, count, axis));
+    return ramet_scope_end(exec, scope, ramet_concat(exec, layers, count, axis));
 }
 
 ramet_tensor *ramet_flip(ramet_exec *exec, ramet_tensor *x, const int64_t *axes, size_t count) {
@@ -43,5 +43,5 @@ ramet_tensor *ramet_pad_with(ramet_exec *exec, ramet_tensor *x, int64_t axis, in
         shape[axis] = side ? after : before;
         parts[side] = ramet_broadcast_to(exec, ramet_cast(exec, value, x->dtype), shape, x->rank);
     }
-    return ramet_scope_end(exec, scope, ramet_concatenate(exec, parts, 3, axis));
+    return ramet_scope_end(exec, scope, ramet_concat(exec, parts, 3, axis));
 }

@@ -68,7 +68,7 @@ static ramet_tensor *reshaped(ramet_exec *exec, ramet_tensor *x, const int64_t *
 
 static ramet_tensor *permuted(ramet_exec *exec, ramet_tensor *x, const int64_t *axes) {
     for (size_t i = 0; x && i < x->rank; i++)
-        if (axes[i] != (int64_t)i) return ramet_permute(exec, x, axes, x->rank);
+        if (axes[i] != (int64_t)i) return ramet_permute_dims(exec, x, axes, x->rank);
     return x;
 }
 

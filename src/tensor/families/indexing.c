@@ -103,7 +103,7 @@ static void make_indices(ramet_exec *exec, ramet_tensor **inputs) {
 #define GATHER_OP(id, name)                                                                                            \
     RMT_DEFINE_OP(id, name, 2, 2, .dtypes = RAMET_ANY_TYPE, .shape = gather_shape, .kernel = gather_kernel,            \
                   .derivative = gather_derivative, .sample = {"1x4 .", RAMET_LIST(1), .prepare = make_indices})
-GATHER_OP(RMT_OP_TAKE_ALONG_AXIS, "gather");
+GATHER_OP(RMT_OP_TAKE_ALONG_AXIS, "take_along_axis");
 GATHER_OP(RMT_OP_TAKE, "take");
 
 static ramet_status scatter_shape(ramet_call *call) {
@@ -133,13 +133,13 @@ static ramet_tensor *scatter_derivative(const ramet_call *call, ramet_tensor *co
     if (!index) return ramet_scatter(exec, g, indices, zero, axis);
     ramet_tensor *turns = laid_along(exec, ramet_arange(exec, RAMET_I64, indices->shape[axis]), axis, g->rank);
     ramet_tensor *last = ramet_scatter(exec, ramet_zeros(exec, RAMET_I64, g->shape, g->rank), indices, turns, axis);
-    return ramet_where(exec, ramet_equal(exec, ramet_gather(exec, last, indices, axis), turns),
-                       ramet_gather(exec, g, indices, axis), zero);
+    return ramet_where(exec, ramet_equal(exec, ramet_take_along_axis(exec, last, indices, axis), turns),
+                       ramet_take_along_axis(exec, g, indices, axis), zero);
 }
 RMT_DEFINE_OP(RMT_OP_SCATTER, "scatter", 3, 3, .dtypes = RAMET_ANY_TYPE, .shape = scatter_shape,
               .kernel = scatter_kernel, .derivative = scatter_derivative,
               .sample = {"2x4 . 2x3", RAMET_LIST(1), .prepare = make_indices});
-RMT_DERIVATIVE(scatter_add_derivative, index ? ramet_gather(exec, g, x[1], p[0]) : g)
+RMT_DERIVATIVE(scatter_add_derivative, index ? ramet_take_along_axis(exec, g, x[1], p[0]) : g)
 RMT_DEFINE_OP(RMT_OP_SCATTER_ADD, "scatter_add", 3, 3, .dtypes = RAMET_NUMBERS, .shape = scatter_shape,
               .kernel = scatter_kernel, .widens = true, .derivative = scatter_add_derivative,
               .sample = {"2x4 . 2x3", RAMET_LIST(1), .prepare = make_indices});
@@ -174,9 +174,9 @@ static ramet_tensor *wide_indices(ramet_exec *exec, const char *name, ramet_tens
     return indices->dtype == RAMET_U64 ? indices : ramet_cast(exec, indices, RAMET_I64);
 }
 
-ramet_tensor *ramet_gather(ramet_exec *exec, ramet_tensor *x, ramet_tensor *indices, int64_t axis) {
+ramet_tensor *ramet_take_along_axis(ramet_exec *exec, ramet_tensor *x, ramet_tensor *indices, int64_t axis) {
     size_t scope = ramet_scope_begin(exec);
-    indices = wide_indices(exec, "gather", x, indices, &axis);
+    indices = wide_indices(exec, "take_along_axis", x, indices, &axis);
     return ramet_scope_end(exec, scope,
                            ramet_apply(exec, RMT_OP_TAKE_ALONG_AXIS, RMT_TENSORS(x, indices), &axis, 1, NULL));
 }
@@ -235,8 +235,8 @@ static ramet_tensor *stretch(ramet_exec *exec, rmt_op op, ramet_tensor *x, ramet
 ramet_tensor *ramet_dynamic_slice(ramet_exec *exec, ramet_tensor *x, ramet_tensor *start, int64_t length,
                                   int64_t axis) {
     size_t scope = ramet_scope_begin(exec);
-    return ramet_scope_end(exec, scope,
-                           ramet_gather(exec, x, stretch(exec, RMT_OP_READ_STRETCH, x, start, length, axis), axis));
+    return ramet_scope_end(
+        exec, scope, ramet_take_along_axis(exec, x, stretch(exec, RMT_OP_READ_STRETCH, x, start, length, axis), axis));
 }
 
 ramet_tensor *ramet_dynamic_update(ramet_exec *exec, ramet_tensor *x, ramet_tensor *start, ramet_tensor *update,

@@ -168,13 +168,12 @@ static ramet_tensor *concatenate_derivative(const ramet_call *call, ramet_tensor
     for (size_t i = 0; i < index; i++) start += call->inputs[i]->shape[axis];
     return range(call->exec, RMT_OP_RANGE, gradients[0], axis, start, 1, call->inputs[index]->shape[axis]);
 }
-RMT_DEFINE_OP(RMT_OP_CONCATENATE, "concatenate", 1, SIZE_MAX, .dtypes = RAMET_ANY_TYPE, .shape = concatenate_shape,
+RMT_DEFINE_OP(RMT_OP_CONCATENATE, "concat", 1, SIZE_MAX, .dtypes = RAMET_ANY_TYPE, .shape = concatenate_shape,
               .kernel = concatenate_kernel, .derivative = concatenate_derivative,
               .sample = {"2x1 2x2 2x0 2x1 2x1 2x1", RAMET_LIST(1)});
 
-ramet_tensor *ramet_concatenate(ramet_exec *exec, ramet_tensor *const *parts, size_t count, int64_t axis) {
-    if (!rmt_ready(exec, "concatenate", parts, count) ||
-        (count && !rmt_axis(exec, "concatenate", &axis, parts[0]->rank)))
+ramet_tensor *ramet_concat(ramet_exec *exec, ramet_tensor *const *parts, size_t count, int64_t axis) {
+    if (!rmt_ready(exec, "concat", parts, count) || (count && !rmt_axis(exec, "concat", &axis, parts[0]->rank)))
         return NULL;
     return ramet_apply(exec, RMT_OP_CONCATENATE, parts, count, &axis, 1, NULL);
 }

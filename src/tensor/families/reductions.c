@@ -128,13 +128,13 @@ static ramet_tensor *prod_derivative(const ramet_call *call, ramet_tensor *const
         order[places[i]] = (int64_t)i;
     }
     ramet_dtype wide = ramet_promote(x->dtype, rmt_widest_float(exec->device));
-    ramet_tensor *moved = ramet_permute(exec, ramet_cast(exec, x, wide), order, x->rank);
+    ramet_tensor *moved = ramet_permute_dims(exec, ramet_cast(exec, x, wide), order, x->rank);
     if (!moved) return NULL;
     ramet_tensor *rows = ramet_reshape(exec, moved, RAMET_LIST(count, (int64_t)x->size / count));
     ramet_tensor *after = ramet_flip(exec, products_before(exec, ramet_flip(exec, rows, RAMET_LIST(1))), RAMET_LIST(1));
     ramet_tensor *others = ramet_multiply(exec, products_before(exec, rows), after);
     return rmt_chain(exec, gradients[0],
-                     ramet_permute(exec, ramet_reshape(exec, others, moved->shape, x->rank), places, x->rank));
+                     ramet_permute_dims(exec, ramet_reshape(exec, others, moved->shape, x->rank), places, x->rank));
 }
 
 /* Ties share the gradient. A half cannot count them. */

@@ -121,12 +121,12 @@ static ramet_tensor *permute_derivative(const ramet_call *call, ramet_tensor *co
     size_t rank = call->inputs[index]->rank;
     int64_t *inverse = rmt_scratch(call->exec, rank, sizeof *inverse);
     for (size_t i = 0; inverse && i < rank; i++) inverse[from_start(call->params[i], rank)] = (int64_t)i;
-    return ramet_permute(call->exec, gradients[0], inverse, rank);
+    return ramet_permute_dims(call->exec, gradients[0], inverse, rank);
 }
-RMT_DEFINE_OP(RMT_OP_PERMUTE, "permute", 1, 1, .dtypes = RAMET_ANY_TYPE, .shape = permute_shape,
+RMT_DEFINE_OP(RMT_OP_PERMUTE, "permute_dims", 1, 1, .dtypes = RAMET_ANY_TYPE, .shape = permute_shape,
               .derivative = permute_derivative, .sample = {"2x3x2", RAMET_LIST(1, -1, 0)});
 
-ramet_tensor *ramet_permute(ramet_exec *exec, ramet_tensor *x, const int64_t *axes, size_t count) {
+ramet_tensor *ramet_permute_dims(ramet_exec *exec, ramet_tensor *x, const int64_t *axes, size_t count) {
     return ramet_apply(exec, RMT_OP_PERMUTE, &x, 1, axes, count, NULL);
 }
 
@@ -137,7 +137,7 @@ ramet_tensor *ramet_swap_axes(ramet_exec *exec, ramet_tensor *x, int64_t a, int6
     size_t scope = ramet_scope_begin(exec);
     int64_t few[8], *axes = x->rank <= RMT_COUNT(few) ? few : rmt_scratch(exec, x->rank, sizeof *axes);
     for (int64_t i = 0; axes && i < (int64_t)x->rank; i++) axes[i] = i == a ? b : i == b ? a : i;
-    return ramet_scope_end(exec, scope, ramet_permute(exec, x, axes, x->rank));
+    return ramet_scope_end(exec, scope, ramet_permute_dims(exec, x, axes, x->rank));
 }
 
 ramet_tensor *ramet_matrix_transpose(ramet_exec *exec, ramet_tensor *x) {

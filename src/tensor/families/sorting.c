@@ -121,5 +121,5 @@ ramet_tensor *ramet_argmin(ramet_exec *exec, ramet_tensor *x, int64_t axis, bool
 
 ramet_tensor *ramet_sort(ramet_exec *exec, ramet_tensor *x, int64_t axis, bool descending) {
     size_t scope = ramet_scope_begin(exec);
-    return ramet_scope_end(exec, scope, ramet_gather(exec, x, ramet_argsort(exec, x, axis, descending), axis));
+    return ramet_scope_end(exec, scope, ramet_take_along_axis(exec, x, ramet_argsort(exec, x, axis, descending), axis));
 }

@@ -65,7 +65,7 @@ static ramet_status transform_odd(ramet_exec *exec, const rmt_fourier_kernels *k
     ramet_tensor *whole = NULL;
     if (fft.inverse) {
         ramet_tensor *mirror = ramet_conj(exec, ramet_slice(exec, x, axis, -1, 0, -1));
-        whole = ramet_concatenate(exec, RMT_TENSORS(x, mirror), axis);
+        whole = ramet_concat(exec, RMT_TENSORS(x, mirror), axis);
     } else whole = ramet_cast(exec, x, kernels->dtype);
     ramet_tensor *kept = ramet_slice(exec, whole, axis, 0, out->shape[axis], 1);
     if (!kept) return rmt_failure(exec);

@@ -51,5 +51,5 @@ ramet_tensor *rmt_as_column(ramet_exec *exec, ramet_tensor *vectors) { return ra
 
 ramet_tensor *rmt_unpermute(ramet_exec *exec, ramet_tensor *x, ramet_tensor *order, int64_t axis) {
     ramet_tensor *sources = ramet_argsort(exec, order, -1, false);
-    return ramet_gather(exec, x, axis == -1 ? rmt_as_row(exec, sources) : rmt_as_column(exec, sources), axis);
+    return ramet_take_along_axis(exec, x, axis == -1 ? rmt_as_row(exec, sources) : rmt_as_column(exec, sources), axis);
 }

@@ -70,7 +70,7 @@ static ramet_tensor *lowest_derivative(const ramet_call *call, ramet_tensor *con
     int64_t used = call->params[0];
     ramet_tensor *parts[] = {call->results[0],
                              rmt_column_range(call->exec, call->inputs[1 + VECTORS], used, INT64_MAX)};
-    ramet_tensor *y[] = {call->inputs[1 + VALUES], ramet_concatenate(call->exec, parts, 2, -1)};
+    ramet_tensor *y[] = {call->inputs[1 + VALUES], ramet_concat(call->exec, parts, 2, -1)};
     return eigh_gradient(call->exec, y, NULL, gradients[0], used);
 }
 

@@ -123,9 +123,9 @@ ramet_status ramet_householder_append(ramet_exec *exec, ramet_tensor *packed, ra
         int64_t k = rmt_short_side(packed);
         columns = ramet_householder_multiply(exec, x[PACKED], x[SCALES], x[2], true);
         ramet_householder(exec, rmt_row_range(exec, columns, k, INT64_MAX), &y[PACKED], &y[SCALES]);
-        columns = ramet_concatenate(exec, RMT_TENSORS(rmt_row_range(exec, columns, 0, k), y[PACKED]), -2);
-        y[PACKED] = ramet_concatenate(exec, RMT_TENSORS(x[PACKED], columns), -1);
-        y[SCALES] = ramet_concatenate(exec, RMT_TENSORS(x[SCALES], y[SCALES]), -1);
+        columns = ramet_concat(exec, RMT_TENSORS(rmt_row_range(exec, columns, 0, k), y[PACKED]), -2);
+        y[PACKED] = ramet_concat(exec, RMT_TENSORS(x[PACKED], columns), -1);
+        y[SCALES] = ramet_concat(exec, RMT_TENSORS(x[SCALES], y[SCALES]), -1);
     }
     return rmt_entry_close(&entry, y, RMT_OUTS(new_packed, new_scales));
 }

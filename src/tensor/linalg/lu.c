@@ -86,9 +86,9 @@ ramet_tensor *rmt_lu_gradient(ramet_exec *exec, ramet_tensor *l, ramet_tensor *u
     ramet_tensor *places = ramet_arange(exec, RAMET_I64, k);
     ramet_tensor *ga = ramet_where(exec, ramet_less(exec, places, rmt_as_column(exec, places)), lower, upper);
     ga = rmt_solve_adjoint_lower(exec, l_head, ga);
-    if (m > k) ga = ramet_concatenate(exec, RMT_TENSORS(ga, g_tail), -2);
+    if (m > k) ga = ramet_concat(exec, RMT_TENSORS(ga, g_tail), -2);
     ga = rmt_over_adjoint_upper(exec, ga, rmt_unless_deficient(exec, u_head));
-    return n > k ? ramet_concatenate(exec, RMT_TENSORS(ga, rmt_solve_adjoint_lower(exec, l_head, g_tail)), -1) : ga;
+    return n > k ? ramet_concat(exec, RMT_TENSORS(ga, rmt_solve_adjoint_lower(exec, l_head, g_tail)), -1) : ga;
 }
 
 static ramet_tensor *lu_derivative(const ramet_call *call, ramet_tensor *const *gradients, size_t index) {

@@ -63,7 +63,7 @@ ramet_tensor *rmt_qr_gradient(ramet_exec *exec, ramet_tensor *q, ramet_tensor *r
                                     gq ? ramet_negative(exec, rmt_adjoint_times(exec, q, gq)) : NULL);
     ramet_tensor *ga = rmt_plus(exec, gq, ramet_matmul(exec, q, rmt_mirror_upper(exec, middle)));
     ga = rmt_over_adjoint_upper(exec, ga, rmt_unless_deficient(exec, head));
-    if (g_tail) return ramet_concatenate(exec, RMT_TENSORS(ga, g_tail), -1);
+    if (g_tail) return ramet_concat(exec, RMT_TENSORS(ga, g_tail), -1);
     return n > k ? ramet_pad(exec, ga, -1, 0, n - k) : ga;
 }
 

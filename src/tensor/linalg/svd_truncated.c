@@ -29,7 +29,7 @@ static ramet_tensor *leading_derivative(const ramet_call *call, ramet_tensor *co
     ramet_tensor *const *all = call->inputs + 1;
     ramet_tensor *u[] = {call->results[0], rmt_column_range(call->exec, all[U], used, INT64_MAX)};
     ramet_tensor *vh[] = {call->results[1], rmt_row_range(call->exec, all[VH], used, INT64_MAX)};
-    ramet_tensor *y[] = {all[S], ramet_concatenate(call->exec, u, 2, -1), ramet_concatenate(call->exec, vh, 2, -2)};
+    ramet_tensor *y[] = {all[S], ramet_concat(call->exec, u, 2, -1), ramet_concat(call->exec, vh, 2, -2)};
     return y[VH] ? rmt_svd_gradient(call->exec, y, g, used) : NULL;
 }
 

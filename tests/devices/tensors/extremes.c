@@ -42,7 +42,7 @@ TEST(complex_functions_agree_on_their_cuts_and_far_from_one) {
     static const double sizes[] = {0, 1e-300, 1e-20, 1e-9, 0.5, 0.999999, 1, 1.000001, 2, 30, 600, 1e12, 1e300};
     if (!holds(RAMET_C128)) skip();
     ramet_tensor *parts = ramet_from_data(cpu, RAMET_F64, RAMET_LIST(RMT_COUNT(sizes)), sizes);
-    parts = ramet_concatenate(cpu, RMT_TENSORS(parts, ramet_negative(cpu, parts)), 0);
+    parts = ramet_concat(cpu, RMT_TENSORS(parts, ramet_negative(cpu, parts)), 0);
     ramet_tensor *z = ramet_make_complex(cpu, ramet_expand_dims(cpu, parts, 1), parts);
     for (size_t i = 0; i < RMT_COUNT(ops); i++)
         check(&(trial){ops[i]->name, apply_row, {z}, bound_of_map(ops[i], RAMET_C128), .op = ops[i]});

@@ -156,7 +156,7 @@ static void check_awkward_values(rmt_op op, ramet_dtype dtype) {
     if (!is_map(op) || op == RMT_OP_WHERE || !is_claimed(op, dtype)) return;
     ramet_tensor *parts[] = {awkward_values(dtype),
                              random_tensor(dtype, RAMET_LIST(op->least_inputs == 1 ? 300 : 12), -4, 4)};
-    ramet_tensor *x = ramet_concatenate(cpu, parts, 2, 0);
+    ramet_tensor *x = ramet_concat(cpu, parts, 2, 0);
     check(&(trial){op->name,
                    apply_row,
                    {x, op->least_inputs == 1 ? NULL : ramet_expand_dims(cpu, x, 1)},
@@ -173,7 +173,7 @@ TEST(every_cast_is_exact) {
             if (holds(to))
                 check(&(trial){rmt_dtype_name(to),
                                apply_row,
-                               {ramet_concatenate(cpu, parts, 2, 0)},
+                               {ramet_concat(cpu, parts, 2, 0)},
                                .op = RMT_OP_CAST,
                                RAMET_LIST(to)});
         }

@@ -250,7 +250,7 @@ TEST(a_full_device_gives_up_its_pool_and_then_a_status) {
 static void use_every_family(ramet_tensor *x) {
     ramet_tensor *turned = ramet_matrix_transpose(gpu, ramet_transfer(gpu, x));
     ramet_tensor *places = ramet_argmax(gpu, ramet_cumulative_sum(gpu, turned, 0), 1, true);
-    ramet_tensor *moved = ramet_scatter_add(gpu, turned, places, ramet_gather(gpu, turned, places, 1), 1);
+    ramet_tensor *moved = ramet_scatter_add(gpu, turned, places, ramet_take_along_axis(gpu, turned, places, 1), 1);
     total_of(gpu, ramet_matmul(gpu, ramet_flip(gpu, moved, RAMET_ALL_AXES), ramet_matrix_transpose(gpu, moved)));
 }
 

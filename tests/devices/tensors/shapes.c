@@ -36,7 +36,7 @@ static void check_layouts(trial t) {
 
 static void rearrange(ramet_exec *exec, const trial *t, ramet_tensor **x, ramet_tensor **y) {
     (void)t;
-    y[0] = ramet_concatenate(exec, RMT_TENSORS(x[0], ramet_flip(exec, x[0], RAMET_LIST(0))), 1);
+    y[0] = ramet_concat(exec, RMT_TENSORS(x[0], ramet_flip(exec, x[0], RAMET_LIST(0))), 1);
     y[1] = ramet_tril(exec, ramet_pad(exec, x[0], -1, 3, 2), 1);
     y[2] = ramet_copy(exec, x[0]); /* The source overlaps the destination. */
     ramet_copy_into(exec, ramet_slice(exec, y[2], -1, 1, INT64_MAX, 1), ramet_slice(exec, y[2], -1, 0, -1, 1));
@@ -184,7 +184,7 @@ TEST(einsums_and_their_gradients_agree) {
 
 static void index_in_each_way(ramet_exec *exec, const trial *t, ramet_tensor **x, ramet_tensor **y) {
     int64_t axis = t->params[0];
-    y[0] = ramet_gather(exec, x[0], x[1], axis);
+    y[0] = ramet_take_along_axis(exec, x[0], x[1], axis);
     y[1] = ramet_scatter(exec, x[0], x[1], x[2], axis);
     y[2] = ramet_dynamic_slice(exec, x[0], ramet_scalar(exec, RAMET_I32, -3), 2, axis);
     y[3] = ramet_dynamic_update(exec, x[0], ramet_scalar(exec, RAMET_U64, 1), y[2], axis);

@@ -67,11 +67,12 @@ static const ramet_token TOKENS[] = {1, 0, 2, 1};
 static bool embed(ramet_model *model) {
     ramet_error err = {""};
     ramet_embedder *embedder = NULL;
-    float *vector = calloc(ramet_model_describe(model)->embedding_width, sizeof *vector);
+    size_t width = ramet_model_describe(model)->embedding_width;
+    float *vector = calloc(width, sizeof *vector);
     ramet_status status = ramet_embedder_open(model, NULL, &embedder, &err);
     if (status == RAMET_OK)
-        status =
-            ramet_embed(embedder, &(ramet_embed_input){NULL, TOKENS, RMT_COUNT(TOKENS)}, 1, NULL, vector, NULL, &err);
+        status = ramet_embed(embedder, &(ramet_embed_input){NULL, TOKENS, RMT_COUNT(TOKENS)}, 1, NULL, vector, width,
+                             NULL, &err);
     ramet_embedder_close(embedder);
     free(vector);
     return succeeded(status, &err);

@@ -18,7 +18,7 @@ static ramet_tensor *covered(const rmt_onnx_use *use, int64_t axis) {
 
 RMT_TRANSLATION(gather_elements) {
     int64_t axis = rmt_use_axis(use, 0);
-    return ramet_gather(exec, covered(use, axis), x[1], axis);
+    return ramet_take_along_axis(exec, covered(use, axis), x[1], axis);
 }
 
 /* Sums in 64 bits, so that a mean which fits the type does not overflow on its way. */
@@ -48,7 +48,7 @@ static ramet_tensor *scatter_reduced(const rmt_onnx_use *use, ramet_tensor *y, r
     for (int64_t i = 0; y && i < at->shape[axis]; i++) { /* No two indices of one slice name the same element. */
         ramet_tensor *some = ramet_slice(exec, at, axis, i, i + 1, 1),
                      *update = ramet_slice(exec, updates, axis, i, i + 1, 1);
-        y = ramet_scatter(exec, y, some, combine(exec, ramet_gather(exec, y, some, axis), update), axis);
+        y = ramet_scatter(exec, y, some, combine(exec, ramet_take_along_axis(exec, y, some, axis), update), axis);
     }
     return y;
 }
@@ -61,7 +61,7 @@ RMT_TRANSLATION(scatter_elements) {
         ramet_tensor *rest = ramet_slice(exec, x[0], (int64_t)i, y->shape[i], INT64_MAX, 1);
         for (size_t later = i + 1; later < y->rank; later++)
             rest = ramet_slice(exec, rest, (int64_t)later, 0, y->shape[later], 1);
-        y = ramet_concatenate(exec, RMT_TENSORS(y, rest), (int64_t)i);
+        y = ramet_concat(exec, RMT_TENSORS(y, rest), (int64_t)i);
     }
     return y;
 }

@@ -94,10 +94,10 @@ RMT_TRANSLATION(unsqueeze) {
 
 RMT_TRANSLATION(transpose) {
     rmt_onnx_list order = rmt_use_list(use, NULL, "perm");
-    if (order.items) return ramet_permute(exec, x[0], order.items, order.count);
+    if (order.items) return ramet_permute_dims(exec, x[0], order.items, order.count);
     int64_t reversed[RMT_ONNX_MOST_AXES];
     for (size_t i = 0; i < x[0]->rank; i++) reversed[i] = -1 - (int64_t)i;
-    return ramet_permute(exec, x[0], reversed, x[0]->rank);
+    return ramet_permute_dims(exec, x[0], reversed, x[0]->rank);
 }
 
 /* Either side may have the length 1. */
@@ -125,7 +125,7 @@ RMT_TRANSLATION(tile) {
     return ramet_reshape(exec, y, shape, rank);
 }
 
-RMT_TRANSLATION(concat) { return ramet_concatenate(exec, x, use->node->inputs.count, rmt_use_axis(use, 1)); }
+RMT_TRANSLATION(concat) { return ramet_concat(exec, x, use->node->inputs.count, rmt_use_axis(use, 1)); }
 
 RMT_TRANSLATION(split) {
     rmt_onnx_list sizes = rmt_use_list(use, x[1], "split");

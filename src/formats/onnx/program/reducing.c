@@ -67,7 +67,7 @@ RMT_TRANSLATION(top_k) {
         return rmt_use_invalid(use, "it cannot take %jd of %jd", (intmax_t)k, (intmax_t)order->shape[axis]);
     order = ramet_slice(exec, order, axis, 0, k, 1);
     if (use->node->outputs.count > 1) use->y[1] = order;
-    return ramet_gather(exec, x[0], order, axis);
+    return ramet_take_along_axis(exec, x[0], order, axis);
 }
 
 RMT_TRANSLATION(scan) {

@@ -14,7 +14,7 @@ static rmt_onnx_value per_token(rmt_onnx_step *step, rmt_node *node, size_t used
         int64_t shape[RMT_ONNX_MAX_RANK];
         for (size_t i = 0; i < leading_axes; i++) shape[i] = i < like[p]->rank ? like[p]->shape[i] : 1;
         shape[leading_axes] = (int64_t)width;
-        if (used != width) at[p] = ramet_concatenate(exec, RMT_TENSORS(at[p], at[p]), 1);
+        if (used != width) at[p] = ramet_concat(exec, RMT_TENSORS(at[p], at[p]), 1);
         at[p] = ramet_reshape(exec, at[p], shape, leading_axes + 1);
     }
     return rmt_labels_value(step, at, 1);
