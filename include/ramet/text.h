@@ -59,7 +59,8 @@ RAMET_API void ramet_tokenizer_close(ramet_tokenizer *tokenizer); /* Accepts NUL
 /* One more than the largest token id. */
 RAMET_API size_t ramet_tokenizer_size(const ramet_tokenizer *tokenizer);
 
-/* The chat template's source, borrowed; NULL for a model that has none. */
+/* The chat template's source, borrowed; NULL for a model that has none. It is empty if the model's cannot be read, and
+ * rendering then says why. */
 RAMET_API const char *ramet_tokenizer_template(const ramet_tokenizer *tokenizer);
 
 /* Text to ids. Give *ids to ramet_free. Invalid UTF-8 is RAMET_ERR_FORMAT. */

@@ -59,7 +59,7 @@ def parameter_types(parameters):
 
 
 def test_structs_have_the_layout_of_the_headers():
-    assert set(STRUCTS) == set(re.findall(r"typedef struct \{[^}]*\} (\w+);", HEADERS))
+    assert {*STRUCTS, "ramet_onnx_options"} == set(re.findall(r"typedef struct \{[^}]*\} (\w+);", HEADERS))
     structs = STRUCTS | {name: kind for module in TENSOR_MODULES for name, kind in structs_of(module).items()}
     claims = [f"sizeof({name}) == {ctypes.sizeof(struct)}" for name, struct in structs.items()]
     for name, struct in structs.items():

@@ -130,7 +130,7 @@ def test_only_public_names_are_supported():
         "sum prod",
         "linear",
         "recurrence",
-        "take_along_axis",
+        "gather_rows",
         *NOT_OPS,
     ):
         assert not supported(name, rt.float32), name

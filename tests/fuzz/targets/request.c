@@ -44,7 +44,7 @@ typedef struct {
 } fixture;
 
 static void start(fixture *world) {
-    static const command serve = {.most_operands = 2, .groups = FLAGS_SERVE | FLAGS_LOADING};
+    static const command serve = {.most_operands = 2, .groups = FLAGS_SERVE | FLAGS_LOADING | FLAGS_ENGINE};
     static char *const words[] = {"decoder", "encoder", "--port", "0", "--threads", "1", "--kv-memory", "256K", NULL};
     ramet_error err;
     FUZZ_REQUIRE(arguments_parse(&serve, words, &world->line, &err) == RAMET_OK);
