@@ -372,7 +372,7 @@ TEST(a_vocabulary_with_too_much_text_for_a_grammar_is_refused) {
                  " 'model': {'merges': [], 'vocab': {'b': 0",
                  1);
     for (int id = 1; id <= 17; id++) {
-        char end[16];
+        char end[32];
         snprintf(end, sizeof end, "%d': %d", id, id);
         append_times(&json, ", '", 1);
         append_times(&json, "a", 65000);
