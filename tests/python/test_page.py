@@ -28,6 +28,7 @@ window.fetch = (path, options) => {
 def start_chromium():
     options = webdriver.ChromeOptions()
     options.binary_location = "/usr/bin/chromium"
+    options.page_load_strategy = "none"  # On a busy machine the driver's own wait for a page ends early, or never.
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
     for flag in "headless", "no-sandbox", "disable-gpu", "disable-background-networking", "disable-component-update":
         options.add_argument(f"--{flag}")
@@ -40,9 +41,17 @@ class Page:
     def __init__(self, browser, server):
         self.browser, self.run = browser, browser.execute_script
         browser.execute_cdp_cmd("Storage.clearDataForOrigin", {"origin": server.url, "storageTypes": "local_storage"})
-        browser.get("about:blank")
-        browser.get(server.url)
+        self.load(browser.get, "about:blank")
+        self.load(browser.get, server.url)
         browser.get_log("browser")
+
+    def load(self, navigate, *arguments):
+        self.run("window.isLeft = true")
+        navigate(*arguments)
+        wait_until(lambda: self.run("return !window.isLeft && document.readyState === 'complete'"))
+
+    def reload(self):
+        self.load(self.browser.refresh)
 
     def find(self, selector):
         return self.browser.find_element("css selector", selector)
@@ -119,7 +128,7 @@ def test_retries_and_edits_grow_a_tree_that_survives_a_reload(page):
         assert page.chat == page.texts("#tree [aria-current=true]") == [QUESTION, "Oak", "More", "Elm"]
         assert page.texts("#tree .fork .fork button") == ["Elm", "Ash"]
         assert page.texts("#tree .fork button") == ["More", "Elm", "Ash", "More please", "Yew"]
-        page.browser.refresh()
+        page.reload()
 
     page.find("#next-3").send_keys(Keys.ENTER)
     assert page.chat[-1] == "Ash"
@@ -131,7 +140,7 @@ def test_retries_and_edits_grow_a_tree_that_survives_a_reload(page):
     assert (page.chat, len(page.texts("#tree > ol"))) == (["Other", "Fir"], 2)
     page.click("Delete all")
     page.browser.switch_to.alert.accept()
-    page.browser.refresh()
+    page.reload()
     assert page.chat == page.texts("#tree button") == []
 
 
@@ -156,7 +165,7 @@ def test_markup_stays_text(page):
         assert page.texts(".text pre") == [MARKUP]
         assert page.texts("body :is(img, script, b)") == []
         assert page.browser.title == "Ramet"
-        page.browser.refresh()
+        page.reload()
 
 
 def test_reasoning_is_folded_away(page):
@@ -178,7 +187,7 @@ def test_stopping_frees_the_server_and_keeps_the_text(page, server, way):
     elif way == "escape":
         page.press(Keys.ESCAPE)
     else:
-        page.browser.refresh()
+        page.reload()
     page.settle()
     server.await_running(0)
     assert set(page.chat[1]) == {"~"}
@@ -221,7 +230,7 @@ def test_keys_models_and_errors(browser, build, tiny_model, long_model):
         page.settle()
         assert (page.chat[1], page.texts(".assistant .figures")[0].split(" · ")[0]) == ("Oak", "<long>")
 
-        browser.refresh()
+        page.reload()
         wait_until(lambda: page.find("#model").get_property("value") == "<long>")
         page.start_endless_answer()
         server.kill()
