@@ -21,6 +21,7 @@ def test_nothing_in_the_record_has_changed(current):
     assert interface.recorded() == current, "after an addition, run tests/python/interface.py"
 
 
+@pytest.mark.filterwarnings("ignore::pydantic.PydanticDeprecatedSince20")  # From importing Ray.
 def test_every_recorded_python_name_flag_and_route_is_still_there(build):
     recorded, found = public_names.recorded(), public_names.current(build)
     assert {"ramet.Session.fork(at=) at 1", "ramet run --max-tokens", "POST /v1/messages"} < recorded
