@@ -4,6 +4,7 @@
 #include "base/long_integers.h"
 
 #include <math.h>
+#include <string.h>
 
 static ramet_status check_extent(const char *text, size_t size, ramet_error *err) {
     if (size > RMT_JSON_MAX_BYTES)
@@ -44,6 +45,30 @@ ramet_status rmt_json_parse(const char *text, size_t size, json_object **out, ra
     }
     *out = value;
     return RAMET_OK;
+}
+
+ramet_status rmt_json_stream(yajl_handle parser, const char *text, size_t size, ramet_error *err) {
+    yajl_status outcome = yajl_parse(parser, (const unsigned char *)text, size);
+    if (outcome == yajl_status_ok && yajl_complete_parse(parser) != yajl_status_ok)
+        return rmt_fail(err, RAMET_ERR_FORMAT, "invalid JSON at byte %zu: it is cut short", size);
+    if (outcome != yajl_status_error) return RAMET_OK;
+    char *cause = (char *)yajl_get_error(parser, 0, NULL, 0);
+    if (!cause) return rmt_fail_memory(err);
+    rmt_error_write(err, "invalid JSON at byte %zu: %.*s", yajl_get_bytes_consumed(parser), (int)strcspn(cause, "\n"),
+                    cause);
+    yajl_free_error(parser, (unsigned char *)cause);
+    return RAMET_ERR_FORMAT;
+}
+
+ramet_status rmt_json_parse_strictly(const char *text, size_t size, json_object **out, ramet_error *err) {
+    RMT_TRY(rmt_json_parse(text, size, out, err));
+    yajl_handle parser = yajl_alloc(NULL, NULL, NULL);
+    ramet_status status = parser ? rmt_json_stream(parser, text, size, err) : rmt_fail_memory(err);
+    if (parser) yajl_free(parser);
+    if (status == RAMET_OK) return RAMET_OK;
+    json_object_put(*out);
+    *out = NULL;
+    return status;
 }
 
 static ramet_status load(const char *folder, const char *name, bool required, json_type type, json_object **out,

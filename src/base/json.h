@@ -1,4 +1,4 @@
-/* Small JSON documents, through json-c. */
+/* JSON: small documents through json-c, and large ones through yajl, which streams. */
 #ifndef RMT_BASE_JSON_H
 #define RMT_BASE_JSON_H
 
@@ -6,6 +6,7 @@
 
 #include <json-c/json.h>
 #include <stdbool.h>
+#include <yajl/yajl_parse.h>
 
 /* json-c spends some 800 bytes on "{}", so the size of a text does not bound the memory that it takes. */
 enum {
@@ -15,8 +16,14 @@ enum {
     RMT_JSON_MAX_VALUES = 3000000
 };
 
-/* Parses one whole value, strictly. Give *out to json_object_put; the JSON null is NULL. */
+/* Both parse one whole value. Give *out to json_object_put; the JSON null is NULL. The first takes a little that is not
+ * JSON, such as "1." or a config's Infinity. json-c would write that out as it came, so whatever is passed on needs the
+ * second. */
 ramet_status rmt_json_parse(const char *text, size_t size, json_object **out, ramet_error *err);
+ramet_status rmt_json_parse_strictly(const char *text, size_t size, json_object **out, ramet_error *err);
+
+/* Feeds a whole text to a parser. If one of its callbacks stops it, that is no failure here. */
+ramet_status rmt_json_stream(yajl_handle parser, const char *text, size_t size, ramet_error *err);
 
 /* Read a file of a folder that is not trusted, as rmt_file_map_inside finds it. The first wants an object in it, and
  * the second an array. If it is not `required`, a missing file gives RAMET_OK and NULL. */

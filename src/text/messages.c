@@ -23,7 +23,7 @@ void ramet_messages_free(ramet_messages *messages) {
 }
 
 ramet_status rmt_messages_parse_json(const char *json, size_t size, json_object **out, ramet_error *err) {
-    RMT_TRY(rmt_json_parse(json, size, out, err));
+    RMT_TRY(rmt_json_parse_strictly(json, size, out, err));
     return rmt_utf8_check(json, size, "the conversation", err); /* json-c lets surrogates and overlong forms pass. */
 }
 

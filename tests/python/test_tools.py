@@ -84,6 +84,7 @@ CASES = [
     (OPENED, "Hm.\n" + function("get", parameter("key", "a")), [("reasoning", "Hm."), GOT]),
     (TAGGED, function("get_weather", parameter("count", "many")), [("get_weather", '{"count": "many"}')]),
     (TAGGED, function("get", parameter("new", "[1]"), parameter("b", "NaN")), [("get", '{"new": [1], "b": "NaN"}')]),
+    (TAGGED, function("get", parameter("new", "1.")), [("get", '{"new": "1."}')]),
     (LLAMA, f"Well. <|python_tag|>{GET}", [("text", "Well."), GOT]),
     (LLAMA, '\n{"type": "function", "name": "get", "parameters": {"key": "a"}}', [GOT]),
     (GRANITE, f"<|tool_call|>[{GET},\n {GET}]", [GOT, GOT]),
@@ -175,7 +176,7 @@ def test_a_call_that_is_cut_off_is_a_length_stop_and_is_not_recorded(read, templ
 
 
 def test_arguments_that_break_down_are_not_offered_as_a_call(read):
-    for arguments in '{"key": 1,}', '{"key": NaN}', '{"key": "a"</tool_call>':
+    for arguments in '{"key": 1,}', '{"key": NaN}', '{"key": 1.}', '{"key": -.5}', '{"key": "a"</tool_call>':
         assert read(HERMES, f'<tool_call>{{"name": "get", "arguments": {arguments}}}')["reason"] == "length"
 
 

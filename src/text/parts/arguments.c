@@ -43,21 +43,13 @@ static void put_escaped(rmt_arguments *arguments, const char *text, size_t size)
 /* Whether a value is known to be a string before it is seen. */
 static bool flows(rmt_parameter parameter) { return parameter.types == STRING && !parameter.intricate; }
 
-/* json-c's strict mode still takes a few things that JSON lacks, such as NaN. */
-static bool has_json_bytes(const char *text, size_t size) {
-    rmt_json_walk walk = {0};
-    for (size_t i = 0; i < size; i++)
-        if (!rmt_json_step(&walk, text[i]) || (walk.in_string && (unsigned char)text[i] < ' ')) return false;
-    return true;
-}
-
 /* Templates print what is not a string either as JSON or as Python does. */
 static bool put_if_json(rmt_arguments *arguments, const char *text, size_t size) {
     static const char *const words[][2] = {{"True", "true"}, {"False", "false"}, {"None", "null"}};
     for (size_t i = 0; i < RMT_COUNT(words); i++)
         if (size == strlen(words[i][0]) && !memcmp(text, words[i][0], size)) text = words[i][1];
     json_object *value = NULL;
-    ramet_status status = has_json_bytes(text, size) ? rmt_json_parse(text, size, &value, NULL) : RAMET_ERR_FORMAT;
+    ramet_status status = rmt_json_parse_strictly(text, size, &value, NULL);
     arguments->parts->failed |= status == RAMET_ERR_MEMORY;
     unsigned type = 1U << json_object_get_type(value), types = arguments->parameter.types;
     json_object_put(value);

@@ -61,7 +61,7 @@ void rmt_parts_end_call(rmt_parts *parts) {
     if (!is_open(parts)) return;
     rmt_part *part = last_part(parts);
     json_object *arguments = NULL;
-    parts->failed = rmt_json_parse(part->text.items, part->text.count, &arguments, NULL) == RAMET_ERR_MEMORY;
+    parts->failed = rmt_json_parse_strictly(part->text.items, part->text.count, &arguments, NULL) == RAMET_ERR_MEMORY;
     part->whole = json_object_is_type(arguments, json_type_object);
     json_object_put(arguments);
 }

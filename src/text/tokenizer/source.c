@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <yajl/yajl_parse.h>
 
 enum { MAX_DEPTH = 32 };
 
@@ -178,19 +177,8 @@ static int on_key(void *r, const unsigned char *text, size_t size) {
 }
 
 static ramet_status parse(reader *r, size_t size) {
-    yajl_status outcome = yajl_parse(r->parser, (const unsigned char *)r->text, size);
-    size_t end = position(r);
-    if (outcome == yajl_status_ok && r->depth)
-        return rmt_fail(r->err, RAMET_ERR_FORMAT, "invalid JSON at byte %zu: the file is cut short", end);
-    if (outcome == yajl_status_ok) outcome = yajl_complete_parse(r->parser);
-    if (outcome == yajl_status_client_canceled) return r->status;
-    if (outcome == yajl_status_error) {
-        char *cause = (char *)yajl_get_error(r->parser, 0, NULL, 0);
-        if (!cause) return rmt_fail_memory(r->err);
-        rmt_error_write(r->err, "invalid JSON at byte %zu: %.*s", end, (int)strcspn(cause, "\n"), cause);
-        yajl_free_error(r->parser, (unsigned char *)cause);
-        return RAMET_ERR_FORMAT;
-    }
+    RMT_TRY(rmt_json_stream(r->parser, r->text, size, r->err));
+    RMT_TRY(r->status);
     RMT_TRY(copy_settings_until(r, size));
     return rmt_json_parse(r->settings.items, r->settings.count, &r->source->settings, r->err);
 }
