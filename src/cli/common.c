@@ -8,6 +8,7 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 void write_error(ramet_error *err, const char *pattern, ...) {
     ramet_error written; /* An argument may be the message that this one replaces. */
@@ -57,6 +58,13 @@ bool starts_with(const char *text, const char *prefix) { return strncmp(text, pr
 bool ends_with(const char *text, const char *suffix) {
     size_t size = strlen(text), tail = strlen(suffix);
     return size >= tail && strcmp(text + size - tail, suffix) == 0;
+}
+
+void mend_utf8(char *text) {
+    for (ssize_t length = 0; *text; text += length < 0 ? 1 : length) {
+        int32_t code = 0;
+        if ((length = utf8proc_iterate((const uint8_t *)text, (ssize_t)strnlen(text, 4), &code)) < 0) *text = '?';
+    }
 }
 
 json_object *parse_json(const char *text, const char **fault) {

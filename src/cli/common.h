@@ -47,6 +47,7 @@ const char *variable(const char *name);
 
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
+void mend_utf8(char *text); /* Puts a '?' for each byte that is not part of a character. */
 
 /* Reads text strictly. If it is not JSON this gives NULL, and sets *fault unless that is NULL. */
 json_object *parse_json(const char *text, const char **fault);

@@ -83,7 +83,9 @@ static void print_field(const char *key, json_object *value) {
 
 void report_print(json_object *report, bool as_json) {
     if (as_json) {
-        output_line(stdout, "%s", json_object_to_json_string_ext(report, JSON_C_TO_STRING_NOSLASHESCAPE));
+        SCOPED(heap) char *line = format("%s", json_object_to_json_string_ext(report, JSON_C_TO_STRING_NOSLASHESCAPE));
+        mend_utf8(line); /* A path may be any bytes. */
+        output_line(stdout, "%s", line);
         return;
     }
     json_object_iter field;

@@ -1,7 +1,6 @@
 #include "exchange.h"
 
 #include <stdio.h>
-#include <utf8proc.h>
 
 const char *exchange_header(const http_exchange *exchange, const char *name) {
     return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
@@ -48,14 +47,6 @@ static unsigned http_status_of(ramet_status status) {
     }
 }
 
-/* A message may quote any bytes of a path or a header, and may have been cut inside a character. */
-static void mend(char *text) {
-    for (ssize_t length = 0; *text; text += length < 0 ? 1 : length) {
-        int32_t code = 0;
-        if ((length = utf8proc_iterate((const uint8_t *)text, (ssize_t)strnlen(text, 4), &code)) < 0) *text = '?';
-    }
-}
-
 problem exchange_problem(http_exchange *exchange, ramet_status status, const ramet_error *err) {
     if (!exchange->code) {
         exchange->status = http_status_of(status);
@@ -63,7 +54,7 @@ problem exchange_problem(http_exchange *exchange, ramet_status status, const ram
     }
     problem found = {.status = exchange->status, .code = exchange->code, .error = *err};
     sscanf(err->message, "'%95[^']", found.field); /* A message about a field starts with its name. */
-    mend(found.field);
-    mend(found.error.message);
+    mend_utf8(found.field); /* A message may quote any bytes of a path or a header, and be cut inside a character. */
+    mend_utf8(found.error.message);
     return found;
 }
