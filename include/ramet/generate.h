@@ -31,15 +31,21 @@ typedef struct {
 } ramet_token_value;
 
 /* A chat's answer is told apart into reasoning, text and tool calls, in the way that the model's template writes them.
- * In a result each part is whole. An event has pieces, and those with one `index` join to that part.
- * Parts come in arrays, so the struct never grows. There may be new kinds: pass over those that you do not know. */
+ * A result has the parts. An event has pieces, and those with one `index` join to that part. Parts come in arrays, so
+ * the struct never grows. There may be new kinds and flags: pass over those that you do not know. */
 typedef enum { RAMET_PART_TEXT = 0, RAMET_PART_REASONING = 1, RAMET_PART_CALL = 2 } ramet_part_kind;
+enum {
+    /* Only in a result: a call that may be run, as its text is a JSON object. One without this was cut off or is
+     * malformed, and is not in the session's messages. */
+    RAMET_PART_WHOLE = 1
+};
 typedef struct {
     ramet_part_kind kind;
     uint32_t index;        /* Among all the answer's parts. It never goes back. */
     const char *id, *name; /* Of a call, in each of its pieces; else NULL. */
-    const char *text;      /* Of a call: its arguments, as a JSON object. In a result a NUL follows it. */
+    const char *text;      /* Of a call: its arguments. In a result a NUL follows it. */
     size_t text_size;
+    uint64_t flags;
 } ramet_part;
 
 /* Sent for each new token. Everything in it is borrowed for the time of the callback. */

@@ -29,6 +29,7 @@ RAMET_TEXT_CONTINUE = 1 << 4
 RAMET_GENERATE_IGNORE_END = 1 << 8
 RAMET_GENERATE_SCORE_PROMPT = 1 << 9
 RAMET_GENERATE_ONE_CALL = 1 << 10
+RAMET_PART_WHOLE = 1
 RAMET_GRAMMAR_JSON, RAMET_GRAMMAR_SCHEMA, RAMET_GRAMMAR_REGEX, RAMET_GRAMMAR_CHOICES, RAMET_GRAMMAR_GBNF = range(5)
 RAMET_FILE_NO_KV = 1 << 0
 RAMET_UNSET = -1
@@ -150,6 +151,7 @@ class ramet_part(Structure):
         *_each(c_char_p, "id name"),
         ("text", c_void_p),
         ("text_size", c_size_t),
+        ("flags", c_uint64),
     )
 
 

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from ctypes import string_at
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -24,6 +23,8 @@ class Part:
     text: str
     id: str | None
     name: str | None
+    whole: bool = False
+    """Only in a result: a call that may be run, as its text is a JSON object."""
 
 
 class ToolCall(NamedTuple):
@@ -82,13 +83,9 @@ class Result:
 
     @property
     def tool_calls(self) -> list[ToolCall]:
-        """The calls that are whole. One that was cut off is only in `parts`."""
-        calls = []
-        for part in self.parts:
-            if part.id and part.name:
-                with suppress(ValueError):
-                    calls.append(ToolCall(part.id, part.name, json.loads(part.text)))
-        return calls
+        """The calls that are whole. One that was cut off or is malformed is only in `parts`."""
+        calls = (part for part in self.parts if part.whole)
+        return [ToolCall(call.id or "", call.name or "", json.loads(call.text)) for call in calls]
 
 
 Listener: TypeAlias = Callable[[Event], object]
@@ -113,7 +110,14 @@ def _read_name(name: bytes | None) -> str | None:
 
 def _read_parts(struct: Any) -> list[Part]:
     return [
-        Part(_KINDS[part.kind], part.index, _read_text(part), _read_name(part.id), _read_name(part.name))
+        Part(
+            _KINDS[part.kind],
+            part.index,
+            _read_text(part),
+            _read_name(part.id),
+            _read_name(part.name),
+            bool(part.flags & _abi.RAMET_PART_WHOLE),
+        )
         for part in struct.parts[: struct.part_count]
     ]
 

@@ -3,6 +3,7 @@
 #include "base/inside.h"
 #include "base/long_integers.h"
 
+#include <json-c/json_visit.h>
 #include <math.h>
 #include <string.h>
 
@@ -69,6 +70,28 @@ ramet_status rmt_json_parse_strictly(const char *text, size_t size, json_object 
     json_object_put(*out);
     *out = NULL;
     return status;
+}
+
+static bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
+
+static int find_odd_number(json_object *value, int flags, json_object *parent, const char *key, size_t *index,
+                           void *found) {
+    (void)flags, (void)parent, (void)key, (void)index;
+    if (!json_object_is_type(value, json_type_double)) return JSON_C_VISIT_RETURN_CONTINUE;
+    const char *text = json_object_get_userdata(value);
+    if (!text) text = isnan(json_object_get_double(value)) ? "NaN" : "Infinity";
+    const char *digits = text + (*text == '-'), *point = strchr(text, '.');
+    if (is_digit(*digits) && !(*digits == '0' && is_digit(digits[1])) && (!point || is_digit(point[1])) &&
+        is_digit(text[strlen(text) - 1]))
+        return JSON_C_VISIT_RETURN_CONTINUE;
+    *(const char **)found = text;
+    return JSON_C_VISIT_RETURN_STOP;
+}
+
+const char *rmt_json_odd_number(json_object *value) {
+    const char *found = NULL;
+    json_c_visit(value, 0, find_odd_number, &found);
+    return found;
 }
 
 static ramet_status load(const char *folder, const char *name, bool required, json_type type, json_object **out,

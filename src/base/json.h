@@ -17,10 +17,13 @@ enum {
 };
 
 /* Both parse one whole value. Give *out to json_object_put; the JSON null is NULL. The first takes a little that is not
- * JSON, such as "1." or a config's Infinity. json-c would write that out as it came, so whatever is passed on needs the
- * second. */
+ * JSON, such as the Infinity that Python writes into a config or a schema. A text that is passed on needs the second.
+ */
 ramet_status rmt_json_parse(const char *text, size_t size, json_object **out, ramet_error *err);
 ramet_status rmt_json_parse_strictly(const char *text, size_t size, json_object **out, ramet_error *err);
+
+/* Of all that is not JSON, json-c writes only numbers as they came. Gives the first such in a parsed value, or NULL. */
+const char *rmt_json_odd_number(json_object *value);
 
 /* Feeds a whole text to a parser. If one of its callbacks stops it, that is no failure here. */
 ramet_status rmt_json_stream(yajl_handle parser, const char *text, size_t size, ramet_error *err);

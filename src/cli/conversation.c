@@ -51,12 +51,11 @@ ramet_status conversation_messages(ramet_session session, const char *system, ra
 json_object *conversation_calls(const ramet_result *result) {
     json_object *calls = must(json_object_new_array());
     for (const ramet_part *part = result->parts; part < result->parts + result->part_count; part++) {
-        json_object *arguments = part->name ? parse_json(part->text, NULL) : NULL;
-        if (!arguments) continue;
+        if (!(part->flags & RAMET_PART_WHOLE)) continue;
         json_object *call = report_create();
         report_text(call, "id", part->id);
         report_text(call, "name", part->name);
-        json_object_object_add(call, "arguments", arguments);
+        json_object_object_add(call, "arguments", must(parse_json(part->text, NULL)));
         json_object_array_add(calls, call);
     }
     return calls;

@@ -38,7 +38,6 @@ ramet_status json_read(const char *text, size_t size, json_object **out, ramet_e
 }
 
 json_object *json_reread(const char *text) {
-    if (check_syntax(text, strlen(text), &(ramet_error){0}) != RAMET_OK) return NULL;
     json_tokener *parser = must(json_tokener_new_ex(8 * JSON_MOST_DEPTH));
     json_object *value = parse_keeping_digits(parser, text);
     json_tokener_free(parser);

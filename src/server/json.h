@@ -14,7 +14,7 @@ enum { JSON_MOST_DEPTH = 64 };
 /* `text` has a NUL after it. */
 ramet_status json_read(const char *text, size_t size, json_object **out, ramet_error *err);
 
-/* For what we, the library or a model wrote, which may wrap parts of a body. NULL if it is not JSON. */
+/* For what we or the library wrote, which may wrap parts of a body. NULL if it is not JSON. */
 json_object *json_reread(const char *text);
 
 /* On one line, and borrowed from the value. */

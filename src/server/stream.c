@@ -32,8 +32,9 @@ static void gather_piece(model_answer *answer, const ramet_part *piece) {
     buffer_add(answer->open_text, piece->text, piece->text_size);
     const char *kept = answer->open_text->buf;
     size_t start = id_size + name_size;
-    answer->open_part = (ramet_part){piece->kind,    piece->index, kept,
-                                     kept + id_size, kept + start, (size_t)answer->open_text->bpos - start};
+    answer->open_part =
+        (ramet_part){piece->kind,    piece->index, kept,
+                     kept + id_size, kept + start, .text_size = (size_t)answer->open_text->bpos - start};
 }
 
 void stream_parts(model_answer *answer, const ramet_token_event *event) {

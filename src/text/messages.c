@@ -23,7 +23,7 @@ void ramet_messages_free(ramet_messages *messages) {
 }
 
 ramet_status rmt_messages_parse_json(const char *json, size_t size, json_object **out, ramet_error *err) {
-    RMT_TRY(rmt_json_parse_strictly(json, size, out, err));
+    RMT_TRY(rmt_json_parse(json, size, out, err));
     return rmt_utf8_check(json, size, "the conversation", err); /* json-c lets surrogates and overlong forms pass. */
 }
 
@@ -37,9 +37,13 @@ static ramet_status read_conversation(ramet_messages *messages, const char *json
     if (!json_object_is_type(messages->list, json_type_array))
         return rmt_fail(err, RAMET_ERR_FORMAT,
                         "a conversation is an array of messages, or an object with one as \"messages\"");
-    for (size_t i = 0; i < ramet_messages_count(messages); i++)
-        if (!json_object_is_type(json_object_array_get_idx(messages->list, i), json_type_object))
+    for (size_t i = 0; i < ramet_messages_count(messages); i++) {
+        json_object *message = json_object_array_get_idx(messages->list, i);
+        if (!json_object_is_type(message, json_type_object))
             return rmt_fail(err, RAMET_ERR_FORMAT, "messages[%zu] is not an object", i);
+        const char *odd = rmt_json_odd_number(message); /* Unlike the variables, messages are written out again. */
+        if (odd) return rmt_fail(err, RAMET_ERR_FORMAT, "messages[%zu] holds %.60s, which is not JSON", i, odd);
+    }
     return RAMET_OK;
 }
 

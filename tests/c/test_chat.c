@@ -134,8 +134,7 @@ TEST(bad_messages_are_refused_with_the_cause) {
     CHECK_FAILS(parse("[{`a`:`\xED\xA0\x80`}]", &messages), RAMET_ERR_FORMAT, "UTF-8 at byte 7");
     CHECK_FAILS(parse("[{`a`:[99999999999999999999 1]}]", &messages), RAMET_ERR_FORMAT, "invalid JSON at byte 28");
     CHECK_FAILS(parse("[{}] 99999999999999999999", &messages), RAMET_ERR_FORMAT, "invalid JSON at byte 5");
-    CHECK_FAILS(parse("[{`a`:NaN}]", &messages), RAMET_ERR_FORMAT, "invalid JSON at byte 7");
-    CHECK_FAILS(parse("[{`a`:1.}]", &messages), RAMET_ERR_FORMAT, "invalid JSON at byte 8");
+    CHECK_FAILS(parse("[{},{`a`:[0.5,NaN]}]", &messages), RAMET_ERR_FORMAT, "messages[1] holds NaN, which is not JSON");
     CHECK_OK(parse("[{`a`:[-9223372036854775808,9223372036854775807]}]", &messages));
     CHECK_FAILS(ramet_messages_add(messages, "user", "a\xFF", &err), RAMET_ERR_FORMAT, "UTF-8 at byte 1");
     CHECK_FAILS(ramet_messages_add(messages, "\xC3", "a", &err), RAMET_ERR_FORMAT, "role");

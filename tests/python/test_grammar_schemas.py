@@ -225,7 +225,6 @@ def test_options_that_stay_undecided_do_not_multiply(driver):
         ({"required": [1]}, 'format: .*"required"'),
         ({"properties": {"a": 1}}, 'format: property "a": a schema must be'),
         ("{", "format: invalid JSON"),
-        ('{"const": 1.}', "format: invalid JSON"),
         ("null", "format: a schema must be"),
         ({"multipleOf": 10**7 + 1}, 'limit: "multipleOf"'),
         ({"multipleOf": 1.001}, 'limit: "multipleOf"'),

@@ -123,4 +123,5 @@ def test_records_leave_no_field_out():
         (ramet.ProfileEntry, _abi.ramet_profile_entry),
         (ramet.Ceiling, _abi.ramet_ceiling),
     ]:
-        assert {field.name for field in fields(record)} == {name for name, _ in struct._fields_} - lengths
+        names = {"flags" if field.name == "whole" else field.name for field in fields(record)}
+        assert names == {name for name, _ in struct._fields_} - lengths

@@ -134,20 +134,6 @@ def test_several_calls_are_kept_apart_and_one_that_is_cut_off_is_a_length_stop(s
     assert (message.stop_reason, [block.input for block in message.content]) == ("max_tokens", [*[ARGUMENTS] * 2, {}])
 
 
-def test_arguments_that_are_nearly_json_do_not_spoil_a_reply(build, long_model, tmp_path):
-    """No grammar would let a model write them, so its last merged token becomes the whole call."""
-    model = shutil.copytree(long_model, tmp_path / "model")
-    (model / "chat_template.jinja").write_text(TEMPLATE)
-    tokenizer = json.loads((model / "tokenizer.json").read_text())
-    vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
-    call = vocabulary['<tool_call>{"name":"clock","arguments":{"hour":1.}}'] = vocabulary.pop("".join(merges.pop()))
-    (model / "tokenizer.json").write_text(json.dumps(tokenizer))
-    body = {"messages": HELLO, "tools": for_anthropic(CLOCK), "max_tokens": 1, "logit_bias": {call: 100}}
-    with Server(build, model) as server:
-        [block] = server.post("/v1/messages", body).json["content"]
-    assert (block["name"], block["input"]) == ("clock", {})
-
-
 def test_reasoning_comes_apart_from_the_answer(server):
     gpt, claude = server.openai(), server.anthropic()
     common = {"model": "any", "extra_body": {"logit_bias": TILDES}}

@@ -1,5 +1,7 @@
 """Turns with tools and grammars: what a turn's grammar allows, and a random model under it, in Python and in `run`."""
 
+import ctypes
+import itertools
 import json
 import math
 import re
@@ -12,6 +14,8 @@ import pydantic
 import pytest
 import ramet
 import tool_helpers
+from ramet import _abi, _text
+from servers import Server
 from test_templates import apply, load
 from tool_helpers import (
     CHANNELS,
@@ -152,7 +156,7 @@ def test_a_random_model_makes_valid_calls_and_goes_on_from_their_results(read, m
             pieces = [vars(piece) for event in stream for piece in event.parts]
             result = stream.result
             assert (result.finish_reason, result.text) == ("tool_calls", "")
-            assert join(pieces) == [vars(part) for part in result.parts]
+            assert join(pieces) == [vars(part) | {"whole": False} for part in result.parts]
             for _, name, arguments in result.tool_calls:
                 assert name == choice.get("tool_name", name)
                 jsonschema.validate(arguments, ORDERS[name == "go_order"]["function"]["parameters"])
@@ -274,6 +278,63 @@ def test_run_shows_reasoning_and_calls(ramet_cli, read, model_with, tmp_path):
     Place.model_validate(report["tool_calls"][0]["arguments"])
     tools.write_text("{}")
     assert "not a JSON array" in ramet_cli(*command, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "whole"), [('{"a":1.5}', True), ('{"a":1.}', False), ('{"a":' + "[" * 70 + "]" * 70 + "}", False)]
+)
+def test_python_the_program_and_the_server_agree_on_which_calls_are_whole(
+    build, ramet_cli, long_model, tmp_path, arguments, whole
+):
+    model = shutil.copytree(long_model, tmp_path / "model")
+    tool_helpers.use_template(model, HERMES)
+    token, tools = tool_helpers.token_for_a_call(model, arguments), [tool("get", {})]
+    options = {"max_tokens": 1, "logit_bias": {token: 100}}
+    calls = [json.loads(arguments)] if whole else []
+
+    with ramet.Engine(model, threads=1) as engine:
+        session = engine.session()
+        result = session.chat([QUESTION], tools=tools, **options)
+        assert [(part.text, part.whole) for part in result.parts] == [(arguments, whole)]
+        assert [call.arguments for call in result.tool_calls] == calls
+        assert ("tool_calls" in session.messages[-1]) == whole
+
+    (tmp_path / "tools").write_text(json.dumps(tools))
+    flags = "--tools", tmp_path / "tools", "--max-tokens", 1, "--logit-bias", f"{token}=100", "--json"
+    report = json.loads(ramet_cli("run", model, "Hi", *flags).stdout)
+    assert [call["arguments"] for call in report["tool_calls"]] == calls
+
+    with Server(build, model) as server:
+        body = {"messages": [QUESTION], "tools": [{"name": "get", "input_schema": {"type": "object"}}]}
+        reply = server.post("/v1/messages", body | options).json
+    assert [block["input"] for block in reply["content"]] == (calls or [{}])
+
+
+def test_a_schema_or_a_tool_may_hold_infinity_and_a_message_may_not(model_with):
+    class Range(pydantic.BaseModel):
+        end: float = math.inf
+
+    tools = [{"type": "function", "function": {"name": "get", "parameters": Range.model_json_schema()}}]
+    with ramet.Engine(model_with(HERMES), threads=1) as engine:
+        session = engine.session()
+        assert session.chat([QUESTION], tools=tools, schema=Range, max_tokens=1).prompt_tokens > 0
+        assert '"default": Infinity' in engine.tokenizer.decode(session.tokens)
+        with pytest.raises(ramet.Error, match=r"messages\[0\] holds Infinity, which is not JSON"):
+            session.chat([QUESTION | {"weight": math.inf}])
+
+
+def test_messages_take_every_number_of_json_and_give_back_nothing_else():
+    taken = 0
+    for number in ("".join(bytes) for size in range(1, 6) for bytes in itertools.product("-01.e", repeat=size)):
+        text, messages = f'[{{"a":{number}}}]'.encode(), ctypes.c_void_p()
+        if _abi.lib.ramet_messages_parse(text, len(text), ctypes.byref(messages), None):
+            with pytest.raises(json.JSONDecodeError):
+                json.loads(text)
+            continue
+        assert _text.read_messages(messages) == [{"a": float(number)}], number
+        _abi.lib.ramet_messages_free(messages)
+        taken += 1
+    assert taken > 100
 
 
 @pytest.mark.real

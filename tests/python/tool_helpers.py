@@ -84,6 +84,15 @@ def use_template(folder, name):
     shutil.copy(TEMPLATES / f"{name}.jinja", folder / "chat_template.jinja")
 
 
+def token_for_a_call(folder, arguments):
+    """No grammar would let a model write a malformed call. So its last merged token becomes one, of the tool "get"."""
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
+    token = vocabulary[f'<tool_call>{{"name":"get","arguments":{arguments}}}'] = vocabulary.pop("".join(merges.pop()))
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    return token
+
+
 class Reader:
     """Has the driver read answers, for a model with any of the templates."""
 

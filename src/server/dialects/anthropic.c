@@ -124,16 +124,15 @@ static json_object *write_error_body(const problem *found) {
                   {"error", OBJECT({"type", string(error_type(found->status))}, {"message", string(message)})});
 }
 
-/* With the first `size` bytes of the part's text. A call that was cut off has no input. */
+/* With the first `size` bytes of the part's text. A call that is not whole has no input. */
 static json_object *block_of(const ramet_part *part, size_t size) {
     if (part->kind == RAMET_PART_TEXT)
         return OBJECT({"type", string("text")}, {"text", string_sized(part->text, size)});
     if (part->kind == RAMET_PART_REASONING)
         return OBJECT({"type", string("thinking")}, {"thinking", string_sized(part->text, size)},
                       {"signature", string("")});
-    json_object *input = size ? json_reread(part->text) : NULL;
     return OBJECT({"type", string("tool_use")}, {"id", string(part->id)}, {"name", string(part->name)},
-                  {"input", input ? input : object()});
+                  {"input", part->flags & RAMET_PART_WHOLE ? json_reread(part->text) : object()});
 }
 
 static json_object *usage_of(const token_counts *tokens) {

@@ -26,7 +26,7 @@ static rmt_term document(rmt_terms *pool, rmt_term value) {
 
 static rmt_term from_json(rmt_terms *pool, ramet_grammar_kind kind, const char *source, size_t size) {
     json_object *json = NULL;
-    pool->status = rmt_json_parse_strictly(source, size, &json, &pool->error);
+    pool->status = rmt_json_parse(source, size, &json, &pool->error);
     rmt_term term =
         kind == RAMET_GRAMMAR_CHOICES ? choices(pool, json) : document(pool, rmt_term_schema(pool, json, json));
     json_object_put(json);

@@ -105,6 +105,7 @@ ramet_part *rmt_parts_copy(const rmt_parts *parts) {
         *copy = rmt_parts_view(parts, (size_t)(copy - copies), 0);
         copy->text = put(&place, copy->text, copy->text_size);
         if (!copy->name) continue;
+        copy->flags = parts->list.items[copy->index].whole ? RAMET_PART_WHOLE : 0;
         copy->name = put(&place, copy->name, strlen(copy->name));
         copy->id = put(&place, copy->id, strlen(copy->id));
     }
