@@ -60,11 +60,11 @@ static inline void rmt_finish_row_block(rmt_row_block *block, float peak, int32_
 
 extern const rmt_kernels rmt_kernels_scalar, rmt_kernels_avx2, rmt_kernels_avx512, rmt_kernels_neon;
 
-/* The table of a file that defines every kernel under its own name. */
+/* The table of a file that defines SIDE_BY_SIDE, and every kernel under its own name. */
 #define RMT_KERNEL_TABLE(isa)                                                                                          \
     {                                                                                                                  \
-        isa, product_float, product_quantized, quantize, to_f16, add, mul, scale, blend, activate, finish, rotate,     \
-            rms_norm, layer_norm, exp_sum, max, copy_max, exp2_sum, reach, convolve, delta_rule                        \
+        isa, SIDE_BY_SIDE, product_float, product_quantized, quantize, to_f16, add, mul, scale, blend, activate,       \
+            finish, rotate, rms_norm, layer_norm, exp_sum, max, copy_max, exp2_sum, reach, convolve, delta_rule        \
     }
 
 #endif

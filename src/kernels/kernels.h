@@ -45,8 +45,14 @@ typedef struct {
     float log_decay, strength;
 } rmt_delta_token;
 
+/* A product with few rows is bound by memory, and processors differ in how they read that best. Zen 3 is a fifth faster
+ * from four places at once than from one, however far ahead it prefetches. Zen 5 is half as fast from four as from one
+ * with prefetching. So each instruction set says how many such products to make at a time, as suits its processors. */
+enum { RMT_MOST_SIDE_BY_SIDE = 4 };
+
 typedef struct {
     rmt_isa isa;
+    size_t side_by_side;
 
     /* out[r][0..RMT_PANEL) += rows[r][0..depth) times the panel, by fused multiply-adds in order of depth. */
     void (*product_float)(const rmt_float_panel *panel, const float *rows, size_t row_stride, size_t count, float *out,

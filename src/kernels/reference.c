@@ -1,6 +1,8 @@
 /* Every kernel in plain C. This is the definition that the vector variants are tested against, bit for bit. */
 #include "kernels/arithmetic.h"
 
+enum { SIDE_BY_SIDE = 4 };
+
 static void product_float(const rmt_float_panel *panel, const float *rows, size_t row_stride, size_t count, float *out,
                           size_t out_stride) {
     for (size_t k = 0; k < panel->depth; k++)

@@ -52,8 +52,8 @@ static void few_rows_task(const void *context, size_t index, size_t thread) {
     const job *j = context;
     const rmt_call *call = j->call;
     size_t owner = index / j->turns, first = j->panels * owner / j->threads + index % j->turns, n = 0;
-    _Alignas(64) float tiles[RMT_SIDE_BY_SIDE][RMT_FEW_ROWS * RMT_PANEL];
-    rmt_product products[RMT_SIDE_BY_SIDE] = {0};
+    _Alignas(64) float tiles[RMT_MOST_SIDE_BY_SIDE][RMT_FEW_ROWS * RMT_PANEL];
+    rmt_product products[RMT_MOST_SIDE_BY_SIDE] = {0};
     for (size_t panel = first; panel < j->panels * (owner + 1) / j->threads; panel += j->turns, n++)
         products[n] = (rmt_product){rmt_packed_panel(j->matrix, panel), call->inputs[0].data, call->rows, tiles[n]};
     rmt_multiply_panels(call->kernels, &j->matrix->layout, products, n, call->inputs[0].stride);
@@ -65,7 +65,7 @@ void rmt_run_packed_linear(const rmt_call *call) {
     j.panels = rmt_packed_panels(j.matrix);
     if (call->batch->is_adapted) rmt_shrink_rows(call);
     if (call->rows <= RMT_FEW_ROWS) {
-        j.turns = rmt_div_up(j.panels, j.threads * RMT_SIDE_BY_SIDE);
+        j.turns = rmt_div_up(j.panels, j.threads * call->kernels->side_by_side);
         rmt_pool_for(call->pool, j.threads * j.turns, few_rows_task, &j);
         return;
     }

@@ -39,9 +39,7 @@ static inline const uint8_t *rmt_packed_panel(const rmt_packed *matrix, size_t p
     return matrix->panels + panel * rmt_panel_bytes(&matrix->layout);
 }
 
-/* A product with few rows is bound by memory. One core reads that faster from several places at once than from one,
- * however far ahead it prefetches: by a fifth or more on Zen 3. So such products are made this many at a time. */
-enum { RMT_SIDE_BY_SIDE = 4, RMT_FEW_ROWS = 3 };
+enum { RMT_FEW_ROWS = 3 }; /* Products with so few are made side by side: see RMT_MOST_SIDE_BY_SIDE. */
 
 /* The rows are `stride` bytes apart: floats, or quantised and without gaps if the layout is quantised. */
 void rmt_multiply_panels(const rmt_kernels *kernels, const rmt_layout *layout, const rmt_product *products, size_t n,

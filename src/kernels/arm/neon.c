@@ -2,6 +2,7 @@
 #include <arm_neon.h>
 
 enum { LANES = 4, FLOAT_ROWS = 3, QUANT_ROWS = 4, QUANT_VECTORS = 2, BYTE_BIAS = 0, UNSIGNED_REACH = 1 << 16 };
+enum { SIDE_BY_SIDE = 4 };
 #include "kernels/vector/lanes.h"
 
 #define PIN_TO_REGISTER(value) __asm__("" : "+w"(value))

@@ -8,7 +8,7 @@
 
 #include "kernels/vector/lanes.h"
 
-enum { PREFETCH_DISTANCE = 2304, ROWS_WORTH_SPREADING_NIBBLES = 32 };
+enum { PREFETCH_DISTANCE = 2304, LONE_PREFETCH_DISTANCE = 4096, ROWS_WORTH_SPREADING_NIBBLES = 32 };
 
 typedef struct {
     size_t code_bits;
@@ -226,17 +226,21 @@ INLINE void run_tall(strip s, const form f, const rmt_product *p) {
     else run_spread(&s, f, tall, p->out);
 }
 
-/* The rows that fill no tall tile. They wait on memory, so the panels take turns: see RMT_SIDE_BY_SIDE. */
+/* The rows that fill no tall tile. They wait on memory, so the panels take turns, or else the one panel is fetched
+ * ahead: see RMT_MOST_SIDE_BY_SIDE. */
 INLINE void run_short(const strip s, const form f, const rmt_product *products, size_t n) {
     for (size_t slab = 0; slab < s.slabs; slab++) {
         size_t start = rmt_slab_offset(&s.sizes, slab), units = rmt_units_offset(&s.sizes, slab);
-        for (const rmt_product *p = products; p < products + n; p++)
+        for (const rmt_product *p = products; p < products + n; p++) {
+            if (SIDE_BY_SIDE == 1 && p->count < QUANT_ROWS)
+                prefetch((uintptr_t)p->panel + start + LONE_PREFETCH_DISTANCE, fetched_bytes(f));
             for (size_t row = p->count / QUANT_ROWS * QUANT_ROWS; row < p->count; row++) {
                 tile t = {.slab = p->panel + start, .units = p->panel + units};
                 run_slab(&t, &s, f, (shape){1, PANEL_VECTORS},
                          p->rows + row * s.x_stride + slab * rmt_row_bytes(RMT_BLOCK, f.block),
                          p->out + row * RMT_PANEL);
             }
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 #include <immintrin.h>
 
 enum { LANES = 8, FLOAT_ROWS = 3, QUANT_ROWS = 4, QUANT_VECTORS = 2, BYTE_BIAS = 0, UNSIGNED_REACH = 128 };
+enum { SIDE_BY_SIDE = 4 };
 #include "kernels/vector/lanes.h"
 
 /* Without it gcc regroups a block's additions, and runs out of registers. */

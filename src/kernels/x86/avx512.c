@@ -5,6 +5,7 @@
 #endif
 
 enum { LANES = 16, FLOAT_ROWS = 8, QUANT_ROWS = 4, QUANT_VECTORS = 2, BYTE_BIAS = 128, UNSIGNED_REACH = 1 << 16 };
+enum { SIDE_BY_SIDE = 1 };
 #include "kernels/vector/lanes.h"
 
 INLINE floats splat(float x) { return _mm512_set1_ps(x); }

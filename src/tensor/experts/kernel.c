@@ -8,7 +8,7 @@
 #include "tensor/experts/routing.h"
 
 enum { ROWS_PER_TASK = 8, SHORT_BANDS = 16 /* A row visits an expert once, so no band is longer than the step. */ };
-_Static_assert(SHORT_BANDS *RMT_SIDE_BY_SIDE <= RMT_BAND, "a group fits a tile");
+_Static_assert(SHORT_BANDS *RMT_MOST_SIDE_BY_SIDE <= RMT_BAND, "a group fits a tile");
 _Static_assert((int)RMT_PANEL == (int)RMT_BLOCK, "a panel's columns are a slab of the next product's rows");
 
 /* The rows that one of the three matrices multiplies: one for each visit, in the form that it takes. */
@@ -107,7 +107,7 @@ static group group_from(const job *j, size_t first_band) {
 /* The tile has a row for each visit. */
 static void multiply(const job *j, const product *p, const group *g, size_t panel, float *tile) {
     const rmt_kernels *kernels = j->call->kernels;
-    rmt_product products[RMT_SIDE_BY_SIDE] = {0};
+    rmt_product products[RMT_MOST_SIDE_BY_SIDE] = {0};
     for (size_t b = 0; b < g->count; b++) {
         const rmt_visit_band *band = &g->bands[b];
         products[b] = (rmt_product){rmt_packed_panel(p->matrix, band->expert * rmt_packed_panels(p->matrix) + panel),
@@ -206,7 +206,7 @@ void rmt_run_experts(const rmt_call *call) {
     rmt_pool_for(call->pool, rmt_div_up(call->rows, ROWS_PER_TASK), copy_rows, &j);
     size_t bands = j.routing.band_count, panels = rmt_packed_panels(j.gate.matrix);
     j.together = call->rows <= SHORT_BANDS
-                     ? rmt_min(RMT_SIDE_BY_SIDE, rmt_div_up(bands * panels, rmt_pool_size(call->pool)))
+                     ? rmt_min(call->kernels->side_by_side, rmt_div_up(bands * panels, rmt_pool_size(call->pool)))
                      : 1;
     rmt_pool_for(call->pool, rmt_div_up(bands, j.together) * panels, make_hidden, &j);
     rmt_pool_for(call->pool, rmt_packed_panels(j.down.matrix), sum_experts, &j);
