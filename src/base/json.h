@@ -17,8 +17,7 @@ enum {
 };
 
 /* Both parse one whole value. Give *out to json_object_put; the JSON null is NULL. The first takes a little that is not
- * JSON, such as the Infinity that Python writes into a config or a schema. A text that is passed on needs the second.
- */
+ * JSON, such as the Infinity that Python writes into a config or a schema. Text that is passed on needs the second. */
 ramet_status rmt_json_parse(const char *text, size_t size, json_object **out, ramet_error *err);
 ramet_status rmt_json_parse_strictly(const char *text, size_t size, json_object **out, ramet_error *err);
 

@@ -142,7 +142,7 @@ def test_a_failure_is_one_line_that_names_its_cause(ramet_cli, tiny_model, tmp_p
 def test_json_is_utf8_though_a_path_is_not(ramet_cli, tiny_model, tmp_path):
     link = tmp_path / b"caf\xe9".decode(errors="surrogateescape")
     link.symlink_to(tiny_model)
-    assert f"{tmp_path}/caf?" in json.loads(ramet_cli("show", link, "--json").stdout).values()
+    assert json.loads(ramet_cli("show", link, "--json").stdout)["path"] == f"{tmp_path}/caf?/model.safetensors"
 
 
 def test_output_that_cannot_be_written_is_a_failure(build, tiny_model):
