@@ -12,7 +12,8 @@ def with_spectrum(values, dtype, rows=None):
     """A Hermitian matrix with these eigenvalues, or one of more `rows` with these singular values."""
     rng = np.random.default_rng(3)
     u, _, vh = np.linalg.svd(array(rng, (rows or len(values), len(values)), dtype), full_matrices=False)
-    return (u * np.array(values, u.real.dtype)) @ (vh if rows else u.conj().T)
+    a = (u * np.array(values, u.real.dtype)) @ (vh if rows else u.conj().T)
+    return a if rows else (a + a.conj().T) / 2  # Some processors' rounding leaves the diagonal a little off real.
 
 
 def weighed(x):
